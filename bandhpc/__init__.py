@@ -1,0 +1,1 @@
+"""MPI-parallel Bayesian calibration of expensive simulators."""

@@ -1,0 +1,1 @@
+"""The calls that wire the lower layers together, and their result."""

@@ -1,0 +1,1 @@
+"""The bandhpc command and its study file."""

@@ -1,0 +1,1 @@
+"""The words that every layer shares: data, priors, Gaussians, predictors and errors."""

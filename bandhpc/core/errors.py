@@ -1,0 +1,9 @@
+"""The errors that bandhpc raises on purpose."""
+
+
+class InputError(ValueError):
+    """Input that bandhpc refuses. The message names the place, what was expected and what was found."""
+
+
+class ModelError(RuntimeError):
+    """User code crashed or returned something unusable. The message names the model and theta."""

@@ -1,0 +1,53 @@
+"""Names of parameters and observables: checking them, and matching two lists of them."""
+
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from difflib import get_close_matches
+
+import numpy as np
+
+from bandhpc.core.arrays import Integers
+from bandhpc.core.errors import InputError
+
+Names = tuple[str, ...]
+
+
+def as_names(names: Iterable[str], count: int, what: str) -> Names:
+    """`count` distinct, non-empty strings."""
+    if isinstance(names, str | set | frozenset) or not isinstance(names, Iterable):
+        raise InputError(f"{what}: expected a list of {count} names, but found {names!r}.")
+    listed = list(names)
+    if len(listed) != count:
+        raise InputError(f"{what}: expected {count} names, but found {len(listed)}.")
+    for position, name in enumerate(listed):
+        if not isinstance(name, str) or not name.strip() or "\0" in name:
+            raise InputError(f"{what}: entry {position} is {name!r}, but a name must be non-empty text.")
+    for name, uses in Counter(listed).items():
+        if uses > 1:
+            raise InputError(f'{what}: "{name}" appears {uses} times, but names must be distinct.')
+    return tuple(str(name) for name in listed)
+
+
+def quoted(names: Iterable[str], most: int = 6) -> str:
+    """Names for a message, cut short where there are many."""
+    listed = [f'"{name}"' for name in names]
+    more = f" and {len(listed) - most} more" if len(listed) > most else ""
+    return ", ".join(listed[:most]) + more
+
+
+def suggestion(name: str, known: Iterable[str]) -> str:
+    """A sentence that offers the nearest known name, or nothing if none is near."""
+    folded = {candidate.casefold(): candidate for candidate in known}
+    near = get_close_matches(name.casefold(), folded, n=1)
+    return f' Did you mean "{folded[near[0]]}"?' if near else ""
+
+
+def positions(wanted: Sequence[str], offered: Sequence[str], *, wanted_by: str, offered_by: str) -> Integers:
+    """Where each of `wanted` stands in `offered`."""
+    place = {name: position for position, name in enumerate(offered)}
+    missing = [name for name in wanted if name not in place]
+    if missing:
+        unclaimed = sorted(set(offered) - set(wanted), key=place.__getitem__)
+        hint = suggestion(missing[0], unclaimed) or f" It has {quoted(offered)}."
+        raise InputError(f"{quoted(missing)}: found in {wanted_by}, but not in {offered_by}.{hint}")
+    return np.array([place[name] for name in wanted], dtype=np.int64)

@@ -1,0 +1,1 @@
+"""Gaussian-process emulators of a table of runs, and their validation."""

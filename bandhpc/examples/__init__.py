@@ -1,0 +1,1 @@
+"""Examples that an installed copy can run."""

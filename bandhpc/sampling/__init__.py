@@ -1,0 +1,1 @@
+"""Parallel tempering: moves, tuning, evidence and convergence."""

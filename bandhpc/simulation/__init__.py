@@ -1,0 +1,1 @@
+"""Simulators and tables of their runs."""

@@ -1,0 +1,1 @@
+"""Gaussian log densities, with one solver for each structure of covariance."""

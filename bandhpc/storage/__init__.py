@@ -1,0 +1,1 @@
+"""Tables in, HDF5 out."""
