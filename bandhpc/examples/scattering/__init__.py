@@ -1,0 +1,1 @@
+"""Neutron elastic scattering from an optical potential, calibrated to synthetic data."""
