@@ -1,0 +1,101 @@
+"""Measurements and their errors."""
+
+from collections.abc import Iterable
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from bandhpc.core.arrays import Floats, Integers, as_floats, digest, require
+from bandhpc.core.covariance import Dense, Diagonal, cholesky, symmetrised
+from bandhpc.core.errors import InputError
+from bandhpc.core.names import Names, as_names, positions
+
+
+class Data:
+    """Measured values `y` (n,), with errors `sd` (a number, or (n,)) or a covariance `cov` (n, n): W.
+
+    `x`, of shape (n,) or (n, d), says where each value was measured. With `names`, observables are
+    matched to a predictor's by name.
+    """
+
+    def __init__(
+        self,
+        y: ArrayLike,
+        *,
+        sd: ArrayLike | None = None,
+        cov: ArrayLike | None = None,
+        x: ArrayLike | None = None,
+        names: Iterable[str] | None = None,
+    ) -> None:
+        self.y = np.atleast_1d(as_floats(y, "y"))
+        size = len(self.y)
+        if self.y.ndim != 1 or size == 0:
+            raise InputError(f"y: expected shape (n,), a value an observable, but found {self.y.shape}.")
+        self.names = None if names is None else as_names(names, size, "names")
+        require(np.isfinite(self.y), self.y, "y", "finite", self.names)
+        self.x = None if x is None else as_locations(x)
+        if self.x is not None and len(self.x) != size:
+            raise InputError(f"x: expected {size} rows, one for each value of y, but found {len(self.x)}.")
+
+        self.covariance: Diagonal | Dense
+        if sd is not None and cov is None:
+            self.covariance = Diagonal(self._checked_sd(as_floats(sd, "sd")) ** 2)
+        elif cov is not None and sd is None:
+            self.covariance = self._checked_cov(as_floats(cov, "cov"))
+        else:
+            raise InputError("Data: give the errors as exactly one of sd= and cov=.")
+
+    def __len__(self) -> int:
+        return len(self.y)
+
+    @property
+    def sd(self) -> Floats:
+        """The standard deviations, (n,)."""
+        return np.sqrt(self.covariance.diagonal())
+
+    @property
+    def cov(self) -> Floats:
+        """W as a full matrix, (n, n)."""
+        return self.covariance.dense()
+
+    def fingerprint(self) -> str:
+        return digest(self.y, *vars(self.covariance).values(), self.x, self.names)
+
+    def columns_in(self, observables: Names | None, count: int, owner: str) -> Integers:
+        """Where each measured value stands among `owner`'s `count` observables."""
+        if self.names is not None and observables is not None:
+            return positions(self.names, observables, wanted_by="the data", offered_by=owner)
+        if count != len(self):
+            raise InputError(
+                f"The data have {len(self)} values, but there are {count} observables in {owner}. "
+                "The numbers must agree unless both sides name their observables."
+            )
+        return np.arange(count)
+
+    def _checked_sd(self, sd: Floats) -> Floats:
+        if sd.shape not in ((), self.y.shape):
+            raise InputError(f"sd: expected a number or shape {self.y.shape}, but found {sd.shape}.")
+        require(np.isfinite(sd) & (sd > 0), sd, "sd", "positive and finite", self.names)
+        return np.broadcast_to(sd, self.y.shape)
+
+    def _checked_cov(self, cov: Floats) -> Diagonal | Dense:
+        size = len(self)
+        if cov.shape != (size, size):
+            hint = " For independent errors, use sd=." if cov.ndim < 2 else ""
+            raise InputError(f"cov: expected shape ({size}, {size}), but found {cov.shape}.{hint}")
+        cov = symmetrised(cov, "cov", self.names)
+        variances = np.diagonal(cov).copy()
+        require(variances > 0, variances, "the diagonal of cov", "positive", self.names)
+        if np.count_nonzero(cov) == size:
+            return Diagonal(variances)
+        cholesky(cov, "cov", self.names)
+        return Dense(cov)
+
+
+def as_locations(x: ArrayLike) -> Floats:
+    """Places at which to measure or predict: (n,) or (n, d)."""
+    locations = np.atleast_1d(as_floats(x, "x"))
+    if locations.ndim > 2:
+        raise InputError(f"x: expected shape (n,) or (n, d), but found {locations.shape}.")
+    require(np.isfinite(locations), locations, "x", "finite")
+    return locations

@@ -1,0 +1,70 @@
+"""A table of simulator runs."""
+
+from collections.abc import Iterable
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from bandhpc.core.arrays import Floats, as_floats, digest, require
+from bandhpc.core.errors import InputError
+from bandhpc.core.names import Names, as_names
+
+
+class Runs:
+    """Parameter points `theta` (m, p) and the simulator's `outputs` (m, n) there. NaN marks a missing output.
+
+    `sd` gives the outputs' Monte Carlo errors where they are known: a number, (n,) or (m, n).
+    """
+
+    def __init__(
+        self,
+        theta: ArrayLike,
+        outputs: ArrayLike,
+        *,
+        parameters: Iterable[str] | None = None,
+        observables: Iterable[str] | None = None,
+        sd: ArrayLike | None = None,
+    ) -> None:
+        self.theta, self.outputs = _as_table(theta, "theta"), _as_table(outputs, "outputs")
+        if len(self.theta) != len(self.outputs):
+            transposed = len(self.theta) in self.outputs.shape or len(self.outputs) in self.theta.shape
+            raise InputError(
+                f"theta has shape {self.theta.shape} and outputs {self.outputs.shape}, but both must have a "
+                f"row a run.{' Is one of them transposed?' if transposed else ''}"
+            )
+        self.parameters = _column_names(parameters, self.theta, "parameters")
+        self.observables = _column_names(observables, self.outputs, "observables")
+        require(np.isfinite(self.theta), self.theta, "theta", "finite", self.parameters)
+        require(
+            ~np.isinf(self.outputs), self.outputs, "outputs", "finite, or NaN if missing", self.observables
+        )
+        self.sd = None if sd is None else self._checked_sd(as_floats(sd, "sd"))
+
+    def __len__(self) -> int:
+        return len(self.theta)
+
+    def fingerprint(self) -> str:
+        return digest(self.theta, self.outputs, self.sd, self.parameters, self.observables)
+
+    def _checked_sd(self, sd: Floats) -> Floats:
+        shape = self.outputs.shape
+        if shape[1] == 1 and sd.shape == shape[:1]:
+            sd = sd[:, None]
+        if sd.shape not in ((), shape[1:], shape):
+            raise InputError(f"sd: expected a number, or shape {shape[1:]} or {shape}, but found {sd.shape}.")
+        sd = np.where(np.isnan(self.outputs), 0.0, sd)
+        require(np.isfinite(sd) & (sd >= 0), sd, "sd", "finite and not negative", self.observables)
+        return sd
+
+
+def _as_table(values: ArrayLike, what: str) -> Floats:
+    table = as_floats(values, what)
+    if table.ndim not in (1, 2) or table.size == 0:
+        raise InputError(f"{what}: expected a table with a row a run, but found shape {table.shape}.")
+    return table.reshape(len(table), -1)
+
+
+def _column_names(names: Iterable[str] | None, table: Floats, what: str) -> Names | None:
+    if names is None:
+        return None
+    return as_names(names, table.shape[1], f"{what}, for the columns of a table of shape {table.shape}")
