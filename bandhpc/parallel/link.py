@@ -1,0 +1,167 @@
+"""The messages between the ranks of a team. Importing this module initialises MPI.
+
+Every collective starts with a roll call, in which each rank says what it came for. A failed rank can
+therefore join whichever collective the others reach next, and tell them there. It also sends each a
+notice, which brings those that are still computing to the roll call early.
+"""
+
+import math
+import os
+import sys
+import time
+from enum import IntEnum
+from typing import NoReturn
+
+import numpy as np
+from mpi4py import MPI
+
+from bandhpc.core.arrays import Integers
+from bandhpc.parallel import shutdown
+from bandhpc.parallel.failure import describe, shared_error
+
+SPIN_SECONDS = 2e-4
+NAP_SECONDS = 1e-4
+GRACE_IN_GAPS = 3
+
+
+class Purpose(IntEnum):
+    EXCHANGE = 0
+    LEAVE = 1
+    STOP = 2
+
+
+class Link:
+    """A private duplicate of a communicator, on which an error anywhere is raised everywhere."""
+
+    def __init__(self, comm: MPI.Comm) -> None:
+        self.rank, self.size = comm.Get_rank(), comm.Get_size()
+        self._own_error: BaseException | None = None
+        self._shared_error: BaseException | None = None
+        self._notices: list[MPI.Request] = []
+        self._abort_time = math.inf
+        self._longest_gap = 0.0  # between the safe points of any rank, as far as this one has heard
+        self._comm, duplicated = comm.Idup()
+        self._poll(duplicated, SPIN_SECONDS)
+        self._last_safe_point = time.monotonic()
+
+    def exchange(self, payload: bytes) -> list[memoryview]:
+        """Every rank's payload, by rank."""
+        lengths = self._meet(Purpose.EXCHANGE, len(payload))
+        ends = np.cumsum(lengths)
+        received = memoryview(bytearray(int(ends[-1])))
+        # All ranks are here now, and a long message moves only while it is polled: no naps.
+        self._wait(self._comm.Iallgatherv(payload, (received, lengths.tolist())), math.inf)
+        self.check()
+        return [received[end - length : end] for end, length in zip(ends, lengths, strict=True)]
+
+    def check(self) -> None:
+        """Raise if any rank is known to have failed."""
+        self._end_gap()
+        # Some libraries only fetch a message in one probe, and report it in the next.
+        if self._has_failed() or self._comm.Iprobe() or self._comm.Iprobe():
+            self._stop()
+
+    def fail(self, error: BaseException) -> NoReturn:
+        """Stop all ranks, and raise what they all raise."""
+        self._announce(error)
+        self._stop()
+
+    def leave(self) -> None:
+        """Wait until all ranks have finished without error."""
+        # Twice, so that a rank which was interrupted while it waited in the first can still say so.
+        self._meet(Purpose.LEAVE)
+        self._meet(Purpose.LEAVE)
+
+    def free(self) -> None:
+        self._comm.Free()
+
+    def _has_failed(self) -> bool:
+        return self._own_error is not None or self._shared_error is not None
+
+    def _end_gap(self) -> None:
+        now = time.monotonic()
+        self._longest_gap = max(self._longest_gap, now - self._last_safe_point)
+        self._last_safe_point = now
+
+    def _meet(self, purpose: Purpose, length: int = 0) -> Integers:
+        """The length of every rank's payload, provided that all came for the same purpose."""
+        if self._has_failed():
+            self._stop()
+        purposes, lengths = self._roll_call(purpose, length)
+        if Purpose.STOP in purposes:
+            self._share_errors()
+        if (purposes != purpose).any():
+            early = np.flatnonzero(purposes == Purpose.LEAVE).tolist()
+            self.fail(RuntimeError(f"The ranks are out of step: {early} finished while the others went on."))
+        return lengths
+
+    def _roll_call(self, purpose: Purpose, length: int = 0) -> tuple[Integers, Integers]:
+        self._end_gap()
+        answer = np.array([purpose, length, round(1e3 * self._longest_gap)], dtype=np.int64)
+        answers = np.empty((self.size, answer.size), dtype=np.int64)
+        self._wait(self._comm.Iallgather(answer, answers), SPIN_SECONDS)
+        purposes, lengths, gaps = answers.T
+        self._longest_gap = int(gaps.max()) / 1e3
+        self._last_safe_point = time.monotonic()  # Waiting is no gap: this rank could have stopped.
+        return purposes, lengths
+
+    def _announce(self, error: BaseException) -> None:
+        if self._has_failed():
+            return
+        self._own_error = error
+        self._end_gap()
+        self._abort_time = time.monotonic() + self._grace()
+        self._notices = [self._comm.Isend(b"", rank) for rank in range(self.size) if rank != self.rank]
+
+    def _grace(self) -> float:
+        return max(shutdown.GRACE_SECONDS, GRACE_IN_GAPS * self._longest_gap)
+
+    def _stop(self) -> NoReturn:
+        if self._shared_error is not None:
+            raise self._shared_error
+        self._roll_call(Purpose.STOP)
+        self._share_errors()
+
+    def _share_errors(self) -> NoReturn:
+        """Reached by all ranks together, straight after a roll call, so blocking calls are safe."""
+        failures = self._comm.allgather(None if self._own_error is None else describe(self._own_error))
+        for rank, failure in enumerate(failures):
+            if failure and rank != self.rank:
+                self._comm.Recv(bytearray(), rank)
+        MPI.Request.Waitall(self._notices)
+        self._shared_error = shared_error(failures, self.rank, self._own_error)
+        raise self._shared_error
+
+    def _wait(self, request: MPI.Request, spin_seconds: float) -> None:
+        """A collective cannot be cancelled, so an interrupt is announced now and raised afterwards."""
+        while True:
+            try:
+                return self._poll(request, spin_seconds)
+            except MPI.Exception:
+                raise
+            except BaseException as interrupt:
+                self._announce(interrupt)
+
+    def _poll(self, request: MPI.Request, spin_seconds: float) -> None:
+        """MPI's own Wait would spin on a core that a working rank may need, and has no time limit."""
+        nap_time = time.monotonic() + spin_seconds
+        while not request.Test():
+            now = time.monotonic()
+            if now > self._abort_time:
+                self._abort()
+            if now < nap_time:
+                os.sched_yield()
+            else:
+                time.sleep(NAP_SECONDS)
+
+    def _abort(self) -> None:
+        assert self._own_error is not None
+        try:
+            sys.stderr.write(
+                f"\n{describe(self._own_error).traceback}bandhpc: rank {self.rank} failed with the error "
+                f"above, and the other ranks did not stop within {self._grace():.3g} s. Aborting the job.\n"
+            )
+            sys.stderr.flush()
+            time.sleep(0.2)  # Launchers drop output that they have not forwarded by the abort.
+        finally:
+            self._comm.Abort(1)
