@@ -31,9 +31,10 @@ def describe(error: BaseException) -> Failure:
         ancestry=tuple(
             (kind.__module__, kind.__qualname__)
             for kind in type(error).__mro__
-            if issubclass(kind, BaseException)
+            # Python would replace a StopIteration on its way through a context manager.
+            if issubclass(kind, BaseException) and not issubclass(kind, StopIteration)
         ),
-        message=message,
+        message=message or type(error).__name__,
         traceback="".join(traceback.format_exception(error)),
         exit_code=exit_code if isinstance(exit_code, int) else None,
     )
@@ -50,7 +51,7 @@ def shared_error(failures: Sequence[Failure | None], rank: int, own: BaseExcepti
     if own is not None and unanimous and (named_by_inner_team or not isinstance(own, ModelError)):
         return own
 
-    error = _rebuild(first, f"rank {culprit}: {first.message or first.ancestry[0][1]}")
+    error = _rebuild(first, f"rank {culprit}: {first.message}")
     if own is not None and rank == culprit:
         error.__cause__ = own.__cause__ or own
         return error.with_traceback(own.__traceback__)

@@ -51,14 +51,15 @@ class Link:
         received = memoryview(bytearray(int(ends[-1])))
         # All ranks are here now, and a long message moves only while it is polled: no naps.
         self._wait(self._comm.Iallgatherv(payload, (received, lengths.tolist())), math.inf)
-        self.check()
+        self._stop_if_failed()
         return [received[end - length : end] for end, length in zip(ends, lengths, strict=True)]
 
     def check(self) -> None:
         """Raise if any rank is known to have failed."""
+        self._stop_if_failed()
         self._end_gap()
         # Some libraries only fetch a message in one probe, and report it in the next.
-        if self._has_failed() or self._comm.Iprobe() or self._comm.Iprobe():
+        if self._comm.Iprobe() or self._comm.Iprobe():
             self._stop()
 
     def fail(self, error: BaseException) -> NoReturn:
@@ -71,12 +72,17 @@ class Link:
         # Twice, so that a rank which was interrupted while it waited in the first can still say so.
         self._meet(Purpose.LEAVE)
         self._meet(Purpose.LEAVE)
+        self._stop_if_failed()
 
     def free(self) -> None:
         self._comm.Free()
 
     def _has_failed(self) -> bool:
         return self._own_error is not None or self._shared_error is not None
+
+    def _stop_if_failed(self) -> None:
+        if self._has_failed():
+            self._stop()
 
     def _end_gap(self) -> None:
         now = time.monotonic()
@@ -85,8 +91,7 @@ class Link:
 
     def _meet(self, purpose: Purpose, length: int = 0) -> Integers:
         """The length of every rank's payload, provided that all came for the same purpose."""
-        if self._has_failed():
-            self._stop()
+        self._stop_if_failed()
         purposes, lengths = self._roll_call(purpose, length)
         if Purpose.STOP in purposes:
             self._share_errors()
