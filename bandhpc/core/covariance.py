@@ -25,6 +25,9 @@ class Diagonal:
     def dense(self) -> Floats:
         return self.variances[..., None] * np.eye(self.variances.shape[-1])
 
+    def at(self, points: Integers) -> "Diagonal":
+        return Diagonal(self.variances[points])
+
     def select(self, observables: Integers) -> "Diagonal":
         return Diagonal(self.variances[..., observables])
 
@@ -43,6 +46,9 @@ class Dense:
 
     def dense(self) -> Floats:
         return self.matrix
+
+    def at(self, points: Integers) -> "Dense":
+        return Dense(self.matrix[points])
 
     def select(self, observables: Integers) -> "Dense":
         return Dense(self.matrix[..., observables[:, None], observables])
@@ -71,6 +77,9 @@ class LowRank:
 
     def dense(self) -> Floats:
         return (self.basis * self.variances[:, None, :]) @ self.basis.T + self.residual @ self.residual.T
+
+    def at(self, points: Integers) -> "LowRank":
+        return LowRank(self.basis, self.variances[points], self.residual)
 
     def select(self, observables: Integers) -> "LowRank":
         return LowRank(self.basis[observables], self.variances, self.residual[observables])

@@ -54,6 +54,10 @@ class Gaussian:
         """The full covariance, (n, n) or (B, n, n). It is built on first use."""
         return self.covariance.dense()
 
+    def at(self, points: Integers) -> "Gaussian":
+        """These rows of a batch."""
+        return Gaussian.structured(self.mean[points], self.structure and self.structure.at(points))
+
     def select(self, observables: Integers) -> "Gaussian":
         """The marginal of these observables, in this order."""
         structure = self.structure and self.structure.select(observables)

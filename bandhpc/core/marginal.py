@@ -37,6 +37,9 @@ class Marginal:
                 f'prior of "{name}": expected one number a quantile and a positive width, but its 16% and '
                 f"84% quantiles are {low} and {high}. Check its arguments."
             )
+        with np.errstate(all="ignore"):
+            bounds = np.array([self._lower_quantile(0.0), self._upper_quantile(0.0)], dtype=float)
+        self._inside = np.where(np.isfinite(bounds), np.nextafter(bounds, middle), [-np.inf, np.inf])
         family = getattr(getattr(distribution, "dist", None), "name", type(distribution).__name__)
         self._line = (float(middle), float(high - low) / 2) if family in ("norm", "Normal") else None
 
@@ -55,4 +58,5 @@ class Marginal:
             for side, quantile in ((upper, self._upper_quantile), (~upper, self._lower_quantile)):
                 if side.any():
                     theta[side] = quantile(tail[side])
-        return theta
+        # Many a model is singular at a bound itself, which rounding would otherwise reach.
+        return theta.clip(*self._inside)

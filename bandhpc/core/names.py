@@ -12,12 +12,12 @@ from bandhpc.core.errors import InputError
 Names = tuple[str, ...]
 
 
-def as_names(names: Iterable[str], count: int, what: str) -> Names:
-    """`count` distinct, non-empty strings."""
+def as_names(names: Iterable[str], count: int | None, what: str) -> Names:
+    """Distinct, non-empty strings: `count` of them, if that is known."""
     if isinstance(names, str | set | frozenset) or not isinstance(names, Iterable):
-        raise InputError(f"{what}: expected a list of {count} names, but found {names!r}.")
+        raise InputError(f"{what}: expected a list of names, but found {names!r}.")
     listed = list(names)
-    if len(listed) != count:
+    if count is not None and len(listed) != count:
         raise InputError(f"{what}: expected {count} names, but found {len(listed)}.")
     for position, name in enumerate(listed):
         if not isinstance(name, str) or not name.strip() or "\0" in name:

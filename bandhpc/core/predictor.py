@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import Protocol, runtime_checkable
 
 from bandhpc.core.arrays import Floats
+from bandhpc.core.errors import ModelError
 from bandhpc.core.gaussian import Gaussian
 from bandhpc.core.names import Names
 
@@ -29,3 +30,15 @@ def describe_point(theta: Floats, names: Sequence[str] | None = None) -> str:
     if names is not None:
         values = [f"{name}={value}" for name, value in zip(names, values, strict=True)]
     return f"theta = [{', '.join(values)}]"
+
+
+class FailedCallError(ModelError):
+    """A predictor failed at one theta. It does not know the model's name, or the parameters'."""
+
+    def __init__(self, theta: Floats, reason: str) -> None:
+        super().__init__(f"The simulator {reason} at {describe_point(theta)}.")
+        self.theta, self.reason = theta, reason
+
+    def named(self, subject: str, parameters: Sequence[str]) -> ModelError:
+        """The same failure, as an error of `subject`."""
+        return ModelError(f"{subject} {self.reason} at {describe_point(self.theta, parameters)}.")

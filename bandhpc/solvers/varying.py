@@ -33,7 +33,7 @@ def log_density(residuals: Floats, constant: Diagonal | Dense, varying: Covarian
             pass  # the loop below finds the row and the reason
     densities = np.empty(len(residuals))
     for row, residual in enumerate(residuals):
-        own = np.diag(varying.variances[row]) if isinstance(varying, Diagonal) else varying.dense()[row]
+        own = varying.at(np.array([row])).dense()[0]
         try:
             densities[row] = ConstantSolver(Dense(matrix + own)).log_density(residual[None])[0]
         except InputError as error:

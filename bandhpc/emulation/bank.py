@@ -1,0 +1,75 @@
+"""k fitted Gaussian processes on one design, evaluated together."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from bandhpc.core.arrays import Floats
+from bandhpc.emulation.process import JITTER, Training, distance_factors, inverse_factor, matern
+
+PANEL_ROWS = 64
+MOST_POINTS_AT_ONCE = 128
+CACHE_BYTES = 300_000  # for one array of correlations, so that the passes over it stay in the L2 cache
+
+
+@dataclass(frozen=True)
+class Conditioned:
+    """One process given its training values: all that predicting needs, and the costly part to compute."""
+
+    hyperparameters: Floats
+    weights: Floats  # a K^-1 y
+    panels: list[Floats]  # bands of rows of a L^-1, each cut off at the diagonal
+
+    @classmethod
+    def on(cls, training: Training, hyperparameters: Floats) -> "Conditioned":
+        inverse = inverse_factor(training, hyperparameters)
+        amplitude = np.exp(hyperparameters[-2])
+        starts = range(0, len(inverse), PANEL_ROWS)
+        return cls(
+            hyperparameters,
+            amplitude * (inverse.T @ (inverse @ training.values)),
+            [amplitude * inverse[start : start + PANEL_ROWS, : start + PANEL_ROWS] for start in starts],
+        )
+
+
+class Bank:
+    """The variances cost a triangular product for each process.
+
+    Done in panels, that skips the zeros, runs on BLAS's best kernel and covers many processes in a call.
+    """
+
+    def __init__(self, points: Floats, processes: Sequence[Conditioned]) -> None:
+        hyperparameters = np.exp([process.hyperparameters for process in processes])
+        self.points = points
+        self.inverse_lengths = hyperparameters[:, None, :-2]
+        self.weights = np.array([process.weights for process in processes])
+        self._amplitudes = hyperparameters[:, -2:-1]
+        self._nuggets = hyperparameters[:, -1:] + JITTER * self._amplitudes
+        self._design = distance_factors(points * self.inverse_lengths)[1]
+        self._panels = [np.array(band) for band in zip(*(each.panels for each in processes), strict=True)]
+
+    def predict(self, points: Floats) -> tuple[Floats, Floats]:
+        """Means and variances, each (B, k), at points (B, p)."""
+        means, explained = np.empty((2, len(self.weights), len(points)))
+        for start in range(0, len(points), MOST_POINTS_AT_ONCE):
+            rows = slice(start, start + MOST_POINTS_AT_ONCE)
+            left = distance_factors(points[rows] * self.inverse_lengths)[0].transpose(0, 2, 1).copy()
+            for group in cache_sized_groups(len(left), left.shape[2] * self.weights[0].nbytes):
+                correlations = matern(self._design[group] @ left[group])
+                means[group, rows] = (self.weights[group, None] @ correlations)[:, 0]
+                explained[group, rows] = self._explained(group, correlations)
+        return means.T, (np.maximum(self._amplitudes - explained, 0.0) + self._nuggets).T
+
+    def _explained(self, group: slice, correlations: Floats) -> Floats:
+        white = np.empty_like(correlations)
+        for panel in self._panels:
+            height, width = panel.shape[1:]
+            np.matmul(panel[group], correlations[:, :width], out=white[:, width - height : width])
+        explained: Floats = np.einsum("kmb,kmb->kb", white, white)
+        return explained
+
+
+def cache_sized_groups(processes: int, bytes_each: int) -> list[slice]:
+    size = max(1, CACHE_BYTES // bytes_each)
+    return [slice(start, start + size) for start in range(0, processes, size)]

@@ -1,0 +1,108 @@
+"""What must be set aside before a fit: junk, failed and repeated runs. Each is named, never dropped in silence."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+import numpy as np
+
+from bandhpc.core.arrays import Booleans, Floats, Integers
+from bandhpc.core.errors import InputError
+from bandhpc.core.names import Names, quoted
+from bandhpc.simulation.runs import Runs
+
+MOST_RUNS = 10_000
+JUNK_GAP = 100.0
+REGULAR_SPREAD = 30.0  # of the largest sound deviation to the median one
+ROUNDING = 1e-13
+
+
+@dataclass(frozen=True)
+class Screened:
+    rows: Integers  # of the runs that are kept
+    theta: Floats
+    outputs: Floats  # NaN where missing
+    noise: Floats  # known variances
+    varied_parameters: Booleans
+    varied_outputs: Booleans
+    warnings: list[str]
+
+
+def screen(runs: Runs) -> Screened:
+    if len(runs) > MOST_RUNS:
+        raise InputError(f"There are {len(runs)} runs, but an emulator takes at most {MOST_RUNS}.")
+    for column in np.flatnonzero(np.isnan(runs.outputs).all(axis=0))[:1]:
+        raise InputError(f"Observable {_columns([column], runs.observables)} is missing (NaN) in every run.")
+
+    warnings = []
+    junk = np.apply_along_axis(_junk, 0, runs.outputs)
+    if junk.any():
+        warnings.append(
+            f"Outputs as wild as {np.abs(runs.outputs[junk]).max():.3g} are taken as missing, in "
+            f"{listed_runs(np.flatnonzero(junk.any(axis=1)))}."
+        )
+    outputs = np.where(junk, np.nan, runs.outputs)
+    failed = np.isnan(outputs).all(axis=1)
+    if failed.any():
+        warnings.append(f"Left out, for want of any output: {listed_runs(np.flatnonzero(failed))}.")
+    repeated = _repeats(np.hstack([runs.theta, outputs])) & ~failed
+    if repeated.any():
+        warnings.append(f"Left out, as exact duplicates: {listed_runs(np.flatnonzero(repeated))}.")
+
+    rows = np.flatnonzero(~failed & ~repeated)
+    theta, outputs = runs.theta[rows], outputs[rows]
+    varied_parameters, varied_outputs = _varies(theta), _varies(outputs)
+    _require_enough(theta, varied_parameters, varied_outputs)
+    if not varied_parameters.all():
+        names = _columns(np.flatnonzero(~varied_parameters), runs.parameters)
+        warnings.append(f"Parameter {names} is constant in the design, so the emulator does not depend on it.")
+    if not varied_outputs.all():
+        names = _columns(np.flatnonzero(~varied_outputs), runs.observables)
+        warnings.append(f"Observable {names} is the same in every run, and is predicted as that constant.")
+    if missing := int(np.isnan(outputs).sum()):
+        warnings.append(f"{missing} missing outputs are imputed from the other outputs of their runs.")
+    noise = np.zeros_like(outputs) if runs.sd is None else runs.sd[rows] ** 2
+    return Screened(rows, theta, outputs, noise, varied_parameters, varied_outputs, warnings)
+
+
+def listed_runs(rows: Integers, most: int = 12) -> str:
+    more = f" and {len(rows) - most} more" if len(rows) > most else ""
+    return f"run{'s' * (len(rows) > 1)} {', '.join(map(str, rows[:most]))}{more} (counting from 0)"
+
+
+def _columns(columns: Iterable[int], names: Names | None) -> str:
+    return quoted(names[column] if names else f"column {column}" for column in columns)
+
+
+def _junk(values: Floats) -> Booleans:
+    """A minority of values that a wide gap parts from an otherwise regular spread."""
+    deviations = np.abs(values - np.nanmedian(values))
+    ordered = np.sort(deviations[~np.isnan(deviations)])
+    typical, top = ordered[len(ordered) // 2], ordered[3 * len(ordered) // 4 :]
+    below, above = top[:-1], top[1:]
+    gaps = (above / JUNK_GAP > below) & (below <= REGULAR_SPREAD * typical)
+    if not gaps.any() or typical <= ROUNDING * abs(np.nanmedian(values)):
+        return np.zeros(len(values), dtype=bool)
+    wild: Booleans = deviations > below[gaps][0]
+    return wild
+
+
+def _repeats(table: Floats) -> Booleans:
+    first: dict[bytes, int] = {}
+    return np.array([first.setdefault(row.tobytes(), index) != index for index, row in enumerate(table)])
+
+
+def _varies(table: Floats) -> Booleans:
+    low, high = np.nanmin(table, axis=0), np.nanmax(table, axis=0)
+    varies: Booleans = high - low > ROUNDING * np.maximum(np.abs(low), np.abs(high))
+    return varies
+
+
+def _require_enough(theta: Floats, varied_parameters: Booleans, varied_outputs: Booleans) -> None:
+    points, least = len(np.unique(theta, axis=0)), max(int(varied_parameters.sum()) + 2, 5)
+    if points < least:
+        raise InputError(
+            f"There are usable runs at {points} distinct points, but an emulator of {theta.shape[1]} parameters "
+            f"needs at least {least}, and about ten a parameter to be of use. Is there a row a run?"
+        )
+    if not varied_outputs.any():
+        raise InputError("Every run has the same outputs, so there is nothing to emulate.")

@@ -1,0 +1,39 @@
+"""The means of a bank of processes and their gradients: cheap, and only as accurate as a force must be."""
+
+import numpy as np
+
+from bandhpc.core.arrays import Floats
+from bandhpc.emulation.bank import Bank, cache_sized_groups
+from bandhpc.emulation.process import distance_factors
+
+
+class Slopes:
+    """Costs O(k m p) a point, against O(k m^2) for a variance."""
+
+    def __init__(self, bank: Bank, precision: type[np.floating]) -> None:
+        self._precision = precision
+        self._inverse_lengths = bank.inverse_lengths.astype(precision)
+        scaled = bank.points * bank.inverse_lengths
+        self._design = distance_factors(scaled)[1].transpose(0, 2, 1).astype(precision, order="C")
+        weights = bank.weights[:, :, None]
+        self._thirds = (weights / 3).astype(precision)
+        self._moments = np.concatenate([weights * scaled, weights], axis=2).astype(precision)
+
+    def at(self, points: Floats) -> tuple[Floats, Floats]:
+        """Means (k, B) and their gradients (k, B, p) at points (B, p)."""
+        scaled = points.astype(self._precision) * self._inverse_lengths
+        left = distance_factors(scaled)[0]
+        moments = np.empty((*scaled.shape[:2], scaled.shape[2] + 1), self._precision)
+        quadratic = np.empty((*scaled.shape[:2], 1), self._precision)
+        for group in cache_sized_groups(len(scaled), len(points) * self._thirds[0].nbytes):
+            squares = left[group] @ self._design[group]
+            distances = np.sqrt(np.abs(squares, out=squares))
+            decay = np.negative(distances)
+            np.exp(decay, out=decay)
+            distances += 1
+            distances *= decay
+            squares *= decay
+            np.matmul(distances, self._moments[group], out=moments[group])
+            np.matmul(squares, self._thirds[group], out=quadratic[group])
+        total = moments[:, :, -1:]
+        return (total + quadratic)[:, :, 0], (moments[:, :, :-1] - total * scaled) * (self._inverse_lengths / 3)

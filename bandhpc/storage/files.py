@@ -1,0 +1,38 @@
+"""Writing a file so that a reader, or a crash, never meets half of it."""
+
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from bandhpc.core.errors import InputError
+
+PathLike = str | os.PathLike[str]
+
+
+def check_writable(path: Path) -> None:
+    """Refuse now an output that could not be written at the end of the work."""
+    if path.is_dir():
+        raise InputError(f"{path}: expected a file's name, but this is a folder.")
+    # Missing folders are made when the file is written.
+    folder = next(parent for parent in path.resolve().parents if parent.exists())
+    try:
+        tempfile.TemporaryFile(dir=folder).close()
+    except OSError as error:
+        raise InputError(f"{path}: cannot write in {folder} ({error.strerror}).") from None
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[Path]:
+    """A scratch name to write to. It takes the place of `path` only once it is whole and on disk."""
+    path = path.resolve()
+    path.parent.mkdir(parents=True, exist_ok=True)
+    scratch = path.with_name(f".{path.name}.{os.getpid()}.partial")
+    try:
+        yield scratch
+        with scratch.open("rb+") as file:
+            os.fsync(file.fileno())
+        scratch.replace(path)
+    finally:
+        scratch.unlink(missing_ok=True)

@@ -1,0 +1,40 @@
+"""Nested dataclasses as plain values and arrays, which can be stored without a pickle."""
+
+from collections.abc import Mapping
+from dataclasses import fields, is_dataclass
+from typing import Any, TypeVar, get_type_hints
+
+import numpy as np
+
+from bandhpc.storage.netcdf import Arrays
+
+Record = TypeVar("Record")
+
+
+def flatten(record: Any, prefix: str = "") -> tuple[dict[str, Any], Arrays]:
+    """The values that JSON can hold, and the arrays, each under its dotted path."""
+    values: dict[str, Any] = {}
+    arrays: Arrays = {}
+    for field in fields(record):
+        key, value = prefix + field.name, getattr(record, field.name)
+        if is_dataclass(value):
+            inner_values, inner_arrays = flatten(value, f"{key}.")
+            values |= inner_values
+            arrays |= inner_arrays
+        elif isinstance(value, np.ndarray):
+            arrays[key] = value
+        else:
+            values[key] = value
+    return values, arrays
+
+
+def restore(kind: type[Record], flat: Mapping[str, Any], prefix: str = "") -> Record:
+    """The record whose flattened values and arrays are in `flat`. Its sequences are tuples."""
+    parts = {}
+    for name, hint in get_type_hints(kind).items():
+        if isinstance(hint, type) and is_dataclass(hint):
+            parts[name] = restore(hint, flat, f"{prefix}{name}.")
+        else:
+            value = flat[prefix + name]
+            parts[name] = tuple(value) if isinstance(value, list) else value
+    return kind(**parts)
