@@ -1,1 +1,73 @@
 """MPI-parallel Bayesian calibration of expensive simulators."""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from bandhpc.core.errors import InputError, ModelError
+from bandhpc.core.version import __version__
+from bandhpc.parallel import shutdown as _shutdown  # noqa: F401 (installs its exit hook)
+
+if TYPE_CHECKING:
+    from bandhpc.calibration.calibrate import calibrate, sample
+    from bandhpc.calibration.predict import predict
+    from bandhpc.calibration.result import Prediction, Result
+    from bandhpc.calibration.result_file import load
+    from bandhpc.core.data import Data
+    from bandhpc.core.gaussian import Gaussian
+    from bandhpc.emulation.emulator import Emulator
+    from bandhpc.emulation.fit import emulate
+    from bandhpc.models.model import Model
+    from bandhpc.models.posterior import Posterior
+    from bandhpc.parallel.log import configure_logging
+    from bandhpc.simulation.runs import Runs
+    from bandhpc.simulation.simulator import Simulator
+
+__all__ = [
+    "Data",
+    "Emulator",
+    "Gaussian",
+    "InputError",
+    "Model",
+    "ModelError",
+    "Posterior",
+    "Prediction",
+    "Result",
+    "Runs",
+    "Simulator",
+    "__version__",
+    "calibrate",
+    "configure_logging",
+    "emulate",
+    "load",
+    "predict",
+    "sample",
+]
+
+# Imported on first use, so that the command starts without NumPy.
+_MODULES = {
+    "calibration.calibrate": ("calibrate", "sample"),
+    "calibration.predict": ("predict",),
+    "calibration.result": ("Prediction", "Result"),
+    "calibration.result_file": ("load",),
+    "core.data": ("Data",),
+    "core.gaussian": ("Gaussian",),
+    "emulation.emulator": ("Emulator",),
+    "emulation.fit": ("emulate",),
+    "models.model": ("Model",),
+    "models.posterior": ("Posterior",),
+    "parallel.log": ("configure_logging",),
+    "simulation.runs": ("Runs",),
+    "simulation.simulator": ("Simulator",),
+}
+
+
+def __getattr__(name: str) -> Any:
+    for module, names in _MODULES.items():
+        if name in names:
+            globals()[name] = getattr(import_module(f"bandhpc.{module}"), name)
+            return globals()[name]
+    raise AttributeError(f"module 'bandhpc' has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return list(__all__)

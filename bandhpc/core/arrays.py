@@ -19,7 +19,7 @@ def as_floats(values: ArrayLike, what: str) -> Floats:
         if np.iscomplexobj(values):
             raise TypeError("found complex numbers")
         if isinstance(values, np.ma.MaskedArray):
-            values = values.astype(float).filled(np.nan)
+            values = np.ma.filled(values.astype(float), np.nan)
         return np.array(values, dtype=float, order="C")
     except (TypeError, ValueError) as error:
         raise InputError(f"{what}: expected a rectangular array of real numbers ({error}).") from None
@@ -51,13 +51,14 @@ def require(
     raise InputError(f"{place} is {values[index]:g}, but it must be {expected}{more}.")
 
 
-def whole_number(value: object, what: str, *, least: int) -> int:
+def whole_number(value: object, what: str, *, least: int, most: int | None = None) -> int:
     """An integer option. A float such as 1e4 will do if it is whole."""
     if isinstance(value, int | float | np.integer | np.floating) and not isinstance(value, bool):
         whole = isinstance(value, int | np.integer) or float(value).is_integer()
-        if whole and value >= least:
+        if whole and value >= least and (most is None or value <= most):
             return int(value)
-    raise InputError(f"{what} is {value!r}, but it must be a whole number of at least {least}.")
+    bounds = f"of at least {least}" if most is None else f"from {least} to {most}"
+    raise InputError(f"{what} is {value!r}, but it must be a whole number {bounds}.")
 
 
 def digest(*parts: object) -> str:

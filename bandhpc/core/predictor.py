@@ -35,10 +35,10 @@ def describe_point(theta: Floats, names: Sequence[str] | None = None) -> str:
 class FailedCallError(ModelError):
     """A predictor failed at one theta. It does not know the model's name, or the parameters'."""
 
-    def __init__(self, theta: Floats, reason: str) -> None:
-        super().__init__(f"The simulator {reason} at {describe_point(theta)}.")
-        self.theta, self.reason = theta, reason
+    def __init__(self, theta: Floats, reason: str, *, hint: str = "") -> None:
+        super().__init__(f"The simulator {reason} at {describe_point(theta)}.{hint}")
+        self.theta, self.reason, self.hint = theta, reason, hint
 
     def named(self, subject: str, parameters: Sequence[str]) -> ModelError:
         """The same failure, as an error of `subject`."""
-        return ModelError(f"{subject} {self.reason} at {describe_point(self.theta, parameters)}.")
+        return ModelError(f"{subject} {self.reason} at {describe_point(self.theta, parameters)}.{self.hint}")

@@ -44,12 +44,13 @@ class Prior:
     def log_density(self, theta: Floats) -> Floats:
         """(B, p) -> (B,), normalised."""
         columns = zip(self._marginals, theta.T, strict=True)
-        return np.sum([marginal.log_density(column) for marginal, column in columns], axis=0)
+        densities: Floats = np.sum([marginal.log_density(column) for marginal, column in columns], axis=0)
+        return densities
 
     def theta(self, z: Floats) -> Floats:
         """The parameters (B, p) at z (B, p)."""
         (constant, linear, square, cube), within, trusted = self._look_up(z)
-        theta = constant + within * (linear + within * (square + within * cube))
+        theta: Floats = constant + within * (linear + within * (square + within * cube))
         for column, rows in self._untabulated(trusted):
             theta[rows, column] = self._marginals[column].theta(z[rows, column])
         return theta

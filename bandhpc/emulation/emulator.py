@@ -70,13 +70,17 @@ class Emulator:
         self.bank = Bank(fit.points, team.map(condition, range(self.components)))
 
     def __repr__(self) -> str:
-        return f"<Emulator of {len(self.fit.points)} runs with {self.components} components: {self.validation}>"
+        return (
+            f"<Emulator of {len(self.fit.points)} runs with {self.components} components: {self.validation}>"
+        )
 
     def predict(self, theta: ArrayLike, *, x: Floats | None = None) -> Gaussian:
         """theta (B, p) -> a Gaussian with `.mean` (B, n), `.sd` (B, n) and `.cov` (B, n, n). `x` has no effect."""
         fit = self.fit
         means, variances = self.predict_scores(as_points(theta, fit.points.shape[1]))
-        return Gaussian.structured(fit.offset + means @ fit.basis.T, LowRank(fit.basis, variances, fit.dropped))
+        return Gaussian.structured(
+            fit.offset + means @ fit.basis.T, LowRank(fit.basis, variances, fit.dropped)
+        )
 
     def predict_scores(self, theta: Floats) -> tuple[Floats, Floats]:
         """mu and v, each (B, k)."""

@@ -56,7 +56,9 @@ def _fit(runs: Runs, data: Data | None, count: int | None, fingerprint: str, tea
     scale = screened.varied_outputs / units
     outputs = Outputs.completed((screened.outputs - centre) * scale, screened.noise * scale**2)
 
-    logger.info("Fitting an emulator to %d runs of %d parameters and %d observables", *points.shape, len(units))
+    logger.info(
+        "Fitting an emulator to %d runs of %d parameters and %d observables", *points.shape, len(units)
+    )
     folds = CrossValidation(points, outputs, count or MOST_COMPONENTS, team)
     components = Components.of(outputs, every_run, folds.available)
     basis = (screened.varied_outputs * units)[:, None] * components.axes
@@ -75,7 +77,9 @@ def _fit(runs: Runs, data: Data | None, count: int | None, fingerprint: str, tea
     validation, wild = assess(folds, inflation, dropped, screened.varied_outputs, units)
     warnings = list(screened.warnings)
     if wild.any():
-        warnings.append(f"Far from what the other runs predict, yet fitted: {listed_runs(screened.rows[wild])}.")
+        warnings.append(
+            f"Far from what the other runs predict, yet fitted: {listed_runs(screened.rows[wild])}."
+        )
     if not validation.passed:
         warnings.append(
             f"The emulator fails validation: {validation}. Are there enough runs, and does each row of the "

@@ -45,7 +45,9 @@ class CrossValidation:
     def validate(self, components: range) -> None:
         tasks = list(product(components, range(FOLDS)))
         label = f"Cross-validating components {components.start + 1} to {components.stop}"
-        for (component, index), fitted in zip(tasks, self._team.map(self._fit, tasks, label=label), strict=True):
+        for (component, index), fitted in zip(
+            tasks, self._team.map(self._fit, tasks, label=label), strict=True
+        ):
             self.hyperparameters[component, index], means, variances = fitted
             fold = self.folds[index]
             place, spread = (fold.held_out, component), fold.components.spreads[component]

@@ -25,7 +25,8 @@ class Outputs:
         observed = ~np.isnan(values)
         centre, spread = np.nanmean(values, axis=0), np.nanstd(values, axis=0)
         standard = np.where(observed, values - centre, 0.0) / np.where(spread > 0, spread, 1.0)
-        doubts, rest = {}, 0.0
+        doubts: dict[int, Floats] = {}
+        rest = 0.0
         for _ in range(0 if observed.all() else IMPUTATION_SWEEPS):
             doubts, rest = _impute(standard, observed)
         return cls(

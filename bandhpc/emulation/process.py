@@ -132,7 +132,9 @@ class _Evaluation:
         np.fill_diagonal(inverse, 0.0)
         spread = (inverse.sum(axis=0) + inverse.sum(axis=1)) @ scaled**2
         spread -= 2 * (scaled * (inverse @ scaled)).sum(axis=0)
-        traces = np.append(-2 * amplitude / 3 * spread, [len(noise) - diagonal @ noise, nugget * diagonal.sum()])
+        traces = np.append(
+            -2 * amplitude / 3 * spread, [len(noise) - diagonal @ noise, nugget * diagonal.sum()]
+        )
         return (weights @ changes - traces) / 2 + self._pull, white.T @ white / 2 + self._prior.precision
 
 

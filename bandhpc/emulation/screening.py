@@ -54,7 +54,9 @@ def screen(runs: Runs) -> Screened:
     _require_enough(theta, varied_parameters, varied_outputs)
     if not varied_parameters.all():
         names = _columns(np.flatnonzero(~varied_parameters), runs.parameters)
-        warnings.append(f"Parameter {names} is constant in the design, so the emulator does not depend on it.")
+        warnings.append(
+            f"Parameter {names} is constant in the design, so the emulator does not depend on it."
+        )
     if not varied_outputs.all():
         names = _columns(np.flatnonzero(~varied_outputs), runs.observables)
         warnings.append(f"Observable {names} is the same in every run, and is predicted as that constant.")

@@ -36,4 +36,27 @@ class Slopes:
             np.matmul(distances, self._moments[group], out=moments[group])
             np.matmul(squares, self._thirds[group], out=quadratic[group])
         total = moments[:, :, -1:]
-        return (total + quadratic)[:, :, 0], (moments[:, :, :-1] - total * scaled) * (self._inverse_lengths / 3)
+        return (total + quadratic)[:, :, 0], (moments[:, :, :-1] - total * scaled) * (
+            self._inverse_lengths / 3
+        )
+
+
+class VarianceTrend:
+    """Each ln variance as a sum of parabolas, one a parameter: it is least amid the design, and rises outward."""
+
+    def __init__(self, bank: Bank) -> None:
+        parameters = bank.points.shape[1]
+        varied = np.ptp(bank.points, axis=0) > 0
+        points = np.random.default_rng(0).uniform(-0.5, 0.5, (64 + 6 * parameters, parameters)) * varied
+        terms = np.column_stack([points, points**2, np.ones(len(points))])
+        coefficients = np.linalg.lstsq(terms, np.log(bank.predict(points)[1]))[0]
+        self._linear, self._square = coefficients[:parameters], coefficients[parameters:-1]
+
+    def at(self, points: Floats) -> tuple[Floats, Floats]:
+        """The variances (B, k), each up to a factor, and the points as far out as the trend is followed."""
+        inside = np.minimum(np.maximum(points, -0.6), 0.6)
+        return np.exp(inside @ self._linear + inside**2 @ self._square), inside
+
+    def chain(self, by_log_variance: Floats, inside: Floats) -> Floats:
+        """A gradient in the ln variances (B, k), as one in the points (B, p)."""
+        return by_log_variance @ self._linear.T + 2 * inside * (by_log_variance @ self._square.T)

@@ -51,6 +51,10 @@ class Simulator:
         prediction = self._call_batch(theta, x) if self.vectorized else self._call_each(theta, x)
         if not np.isfinite(prediction.mean).all():
             self._handle_non_finite(theta, prediction.mean)
+        elif self.observables is not None and prediction.mean.shape[1] != len(self.observables):
+            raise InputError(
+                f"The simulator returned {prediction.mean.shape[1]} outputs, but names {len(self.observables)}."
+            )
         return prediction
 
     def _call(self, theta: Floats, x: Floats | None) -> Any:
@@ -104,7 +108,9 @@ def _as_row(output: Any) -> Floats | Gaussian:
     row = output if isinstance(output, Gaussian) else as_floats(output, "the simulator's output")
     shape = _mean(row).shape
     if len(shape) > 1:
-        raise InputError(f"The simulator must return shape (n,), a value an observable, but returned {shape}.")
+        raise InputError(
+            f"The simulator must return shape (n,), a value an observable, but returned {shape}."
+        )
     return row
 
 

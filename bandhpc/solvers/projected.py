@@ -22,7 +22,7 @@ class ProjectedSolver:
         u, columns, outside = _project(errors.whiten(np.vstack([basis.T, residual.T, y])))
         kept, dropped = columns[:, :components], columns[:, components:]
         # The factor of I + F F' by QR, which keeps the I even where F is 1e8 times larger.
-        upper = np.linalg.qr(np.vstack([np.eye(len(u)), dropped.T]), mode="r")
+        upper = np.asarray(np.linalg.qr(np.vstack([np.eye(len(u)), dropped.T]), mode="r"))
         self._u, self._t, between = _project(np.linalg.solve(upper.T, np.column_stack([kept, u])).T)
         self._constant = float(
             errors.log_normaliser

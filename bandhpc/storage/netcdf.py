@@ -68,7 +68,10 @@ def _write_group(target: Any, group: Group) -> None:
         target.dimensions[axis] = len(labels)
         text = labels.dtype.kind == "U"
         target.create_variable(
-            axis, (axis,), h5py.string_dtype() if text else labels.dtype, labels.astype(object) if text else labels
+            axis,
+            (axis,),
+            h5py.string_dtype() if text else labels.dtype,
+            labels.astype(object) if text else labels,
         )
     taken = {axis for axes in group.axes.values() for axis in axes}
     for name, array in group.arrays.items():
@@ -78,12 +81,16 @@ def _write_group(target: Any, group: Group) -> None:
             if axis not in target.dimensions:
                 target.dimensions[axis] = size
         checked = {"fletcher32": True} if array.size else {}  # so that a damaged number is never believed
-        target.create_variable(stored, axes, data=array, **checked).attrs["long_name"] = name
+        boolean = array.dtype == bool  # netCDF has no such type; this is how xarray keeps it
+        variable = target.create_variable(
+            stored, axes, data=array.astype("i1") if boolean else array, **checked
+        )
+        variable.attrs.update({"long_name": name} | ({"dtype": "bool"} if boolean else {}))
 
 
 def _read_group(group: Any) -> Arrays:
     named = (dataset for dataset in group.values() if "long_name" in dataset.attrs)
-    return {dataset.attrs["long_name"]: np.asarray(dataset[()]) for dataset in named}
+    return {each.attrs["long_name"]: np.asarray(each[()], dtype=each.attrs.get("dtype")) for each in named}
 
 
 def _legal_name(name: str, taken: set[str]) -> str:

@@ -30,7 +30,7 @@ def flatten(record: Any, prefix: str = "") -> tuple[dict[str, Any], Arrays]:
 
 def restore(kind: type[Record], flat: Mapping[str, Any], prefix: str = "") -> Record:
     """The record whose flattened values and arrays are in `flat`. Its sequences are tuples."""
-    parts = {}
+    parts: dict[str, Any] = {}
     for name, hint in get_type_hints(kind).items():
         if isinstance(hint, type) and is_dataclass(hint):
             parts[name] = restore(hint, flat, f"{prefix}{name}.")

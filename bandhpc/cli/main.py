@@ -1,0 +1,123 @@
+"""The command line. Nothing heavy is imported until a command needs it, so that --help is instant."""
+
+import argparse
+import io
+import os
+import sys
+from collections.abc import Sequence
+from contextlib import redirect_stderr, redirect_stdout
+from importlib import import_module
+from pathlib import Path
+
+from bandhpc.cli.exit_codes import Exit
+from bandhpc.core.errors import InputError
+from bandhpc.core.version import __version__
+from bandhpc.parallel.launch import launched_rank
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    arguments = _parse(argv)
+    try:
+        _load_blas_single_threaded()
+        return Exit(arguments.command(arguments))
+    except InputError as error:
+        print(f"bandhpc: {error}", file=sys.stderr)
+        return Exit.BAD_INPUT
+    except KeyboardInterrupt:
+        return Exit.STOPPED
+
+
+def _run(arguments: argparse.Namespace) -> Exit:
+    from bandhpc.cli.run import run
+
+    return run(arguments.study, _log_flags(arguments), arguments.progress)
+
+
+def _log(arguments: argparse.Namespace) -> Exit:
+    from bandhpc.cli.study import read_study
+    from bandhpc.parallel.log import write_switch
+
+    study = read_study(arguments.study)
+    write_switch(study.log_switch, **study.log | _log_flags(arguments))
+    print(f"Wrote {study.log_switch}. A running job of this study follows it within seconds.")
+    return Exit.SUCCESS
+
+
+def _summary(arguments: argparse.Namespace) -> Exit:
+    from bandhpc.calibration.result_file import load
+
+    print(load(arguments.result).summary())
+    return Exit.SUCCESS
+
+
+def _parse(argv: Sequence[str] | None) -> argparse.Namespace:
+    if not launched_rank():
+        return _parser().parse_args(argv)
+    # Help and usage errors are rank 0's to print. The others leave with success, since a launcher
+    # that saw them fail could kill it before it has spoken.
+    try:
+        with redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()):
+            return _parser().parse_args(argv)
+    except SystemExit:
+        raise SystemExit(Exit.SUCCESS) from None
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="bandhpc", description="MPI-parallel Bayesian calibration.")
+    parser.add_argument("--version", action="version", version=f"bandhpc {__version__}")
+    commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+
+    run = commands.add_parser(
+        "run",
+        help="calibrate the model of a study file",
+        description="Calibrate the model of a study file, on many ranks if started by mpiexec.",
+        epilog="Exit status: 0 converged, 1 the model or the run failed, 2 bad input, 3 not converged, "
+        "4 stopped (the same command resumes).",
+    )
+    _add_study_and_log_flags(run, "--log-")
+    run.add_argument(
+        "--progress",
+        choices=("auto", "bar", "lines"),
+        default="auto",
+        help="how to show progress (default: a bar on a terminal, lines elsewhere)",
+    )
+    run.set_defaults(command=_run)
+
+    log = commands.add_parser(
+        "log",
+        help="change the log of a running study",
+        description="Change the log of a running study. An option left out returns to the study's [log].",
+    )
+    _add_study_and_log_flags(log, "--")
+    log.set_defaults(command=_log)
+
+    summary = commands.add_parser("summary", help="print the summary of a stored result")
+    summary.add_argument("result", type=Path, metavar="RESULT", help="the output of a run")
+    summary.set_defaults(command=_summary)
+    return parser
+
+
+def _add_study_and_log_flags(parser: argparse.ArgumentParser, prefix: str) -> None:
+    parser.add_argument("study", type=Path, metavar="STUDY", help="the study file, in TOML")
+    parser.add_argument(f"{prefix}ranks", dest="ranks", help="off, all, or ranks such as 0,2-5 (default: 0)")
+    parser.add_argument(f"{prefix}level", dest="level", help="debug, info, warning or error (default: info)")
+    parser.add_argument(f"{prefix}file", dest="file", help="a file for each rank, in place of standard error")
+
+
+def _log_flags(arguments: argparse.Namespace) -> dict[str, str]:
+    return {
+        key: value for key in ("ranks", "level", "file") if (value := getattr(arguments, key)) is not None
+    }
+
+
+def _load_blas_single_threaded() -> None:
+    """OpenBLAS starts a thread a core as it loads: on a full node, cores squared, past many a user's limit.
+
+    The variable is taken away again, so that programs which a simulator starts keep their threads.
+    """
+    if "OPENBLAS_NUM_THREADS" not in os.environ:
+        os.environ["OPENBLAS_NUM_THREADS"] = "1"
+        try:
+            import_module("scipy.linalg")  # loads NumPy's copy and SciPy's
+        finally:
+            del os.environ["OPENBLAS_NUM_THREADS"]

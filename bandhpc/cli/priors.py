@@ -1,0 +1,101 @@
+"""Priors as a study states them: a table of ranges, or a distribution for each parameter."""
+
+import math
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+from scipy import stats
+
+from bandhpc.cli.quantities import Quantities
+from bandhpc.cli.section import Section, located
+from bandhpc.core.errors import InputError
+from bandhpc.core.names import quoted
+from bandhpc.core.prior import Prior
+
+
+def read_prior_table(path: Path) -> Prior:
+    """Uniform priors between `min` and `max`, in the table's order."""
+    table = Quantities(path, ("min", "max"))
+    if table.names is None:
+        raise InputError(f"{path}: expected the parameters' names in the first column, but found none.")
+    table.require("max", table["max"] > table["min"], "above the min")
+    ranges = zip(table.names, table["min"].tolist(), table["max"].tolist(), strict=True)
+    with located(path):
+        return Prior({name: stats.uniform(low, high - low) for name, low, high in ranges})
+
+
+def read_inline_prior(prior: Section) -> Prior:
+    """A table such as `a = { uniform = { min = 1, max = 6 } }`, in the order of its keys."""
+    distributions = {name: _distribution(prior, name) for name in prior.entries}
+    with located(prior.file):
+        return Prior(distributions)
+
+
+def _distribution(prior: Section, name: str) -> Any:
+    entry = prior.value(name)
+    if not isinstance(entry, dict) or len(entry) != 1:
+        raise prior.refusal(
+            name,
+            "one distribution, as in { uniform = { min = 1, max = 6 } }, from "
+            + quoted(_FAMILIES, most=len(_FAMILIES)),
+        )
+    prior.section(name).allow(_FAMILIES)
+    (family,) = entry
+    return _FAMILIES[family](prior.section(name).section(family))
+
+
+def _range(keys: Section, *, above: float = -math.inf) -> tuple[float, float]:
+    low = keys.number("min", above=above)
+    return low, keys.number("max", above=low)
+
+
+def _uniform(keys: Section) -> Any:
+    keys.allow(("min", "max"))
+    low, high = _range(keys)
+    return stats.uniform(low, high - low)
+
+
+def _loguniform(keys: Section) -> Any:
+    keys.allow(("min", "max"))
+    return stats.loguniform(*_range(keys, above=0))
+
+
+def _normal(keys: Section) -> Any:
+    keys.allow(("mean", "sd"))
+    return stats.norm(keys.number("mean"), keys.number("sd", above=0))
+
+
+def _lognormal(keys: Section) -> Any:
+    keys.allow(("median", "log_sd"))
+    return stats.lognorm(keys.number("log_sd", above=0), scale=keys.number("median", above=0))
+
+
+def _truncated_normal(keys: Section) -> Any:
+    keys.allow(("mean", "sd", "min", "max"))
+    mean, sd = keys.number("mean"), keys.number("sd", above=0)
+    low = keys.number("min") if "min" in keys or "max" not in keys else -math.inf
+    high = keys.number("max", above=low) if "max" in keys else math.inf
+    return stats.truncnorm((low - mean) / sd, (high - mean) / sd, loc=mean, scale=sd)
+
+
+def _beta(keys: Section) -> Any:
+    keys.allow(("alpha", "beta", "min", "max"))
+    low, high = _range(keys) if "min" in keys or "max" in keys else (0.0, 1.0)
+    return stats.beta(keys.number("alpha", above=0), keys.number("beta", above=0), loc=low, scale=high - low)
+
+
+def _gamma(keys: Section) -> Any:
+    keys.allow(("shape", "scale"))
+    return stats.gamma(keys.number("shape", above=0), scale=keys.number("scale", above=0))
+
+
+_FAMILIES: dict[str, Callable[[Section], Any]] = {
+    "uniform": _uniform,
+    "loguniform": _loguniform,
+    "normal": _normal,
+    "lognormal": _lognormal,
+    "truncated_normal": _truncated_normal,
+    "beta": _beta,
+    "gamma": _gamma,
+}

@@ -1,0 +1,61 @@
+"""Tables that give a few known quantities, such as mean and sd, for each of many names."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from bandhpc.core.arrays import Booleans, Floats
+from bandhpc.core.errors import InputError
+from bandhpc.core.names import Names, as_names, quoted, suggestion
+from bandhpc.storage.tables import read_table
+
+
+class Quantities:
+    """The quantities may head the columns or label the rows, in any order and letter case."""
+
+    def __init__(self, path: Path, known: Sequence[str]) -> None:
+        table = read_table(path, numeric=known)
+        self._path, self._table = path, table
+        in_rows, in_columns = (
+            sum(heading.casefold() in known for heading in headings)
+            for headings in (table.labels or (), table.columns)
+        )
+        if not in_rows and not in_columns:
+            raise InputError(
+                f"{path}: expected rows or columns named {quoted(known)}, but found the columns "
+                f"{quoted(table.columns)} and the row labels {quoted(table.labels or ()) or '(none)'}."
+            )
+        # A share, not a count: one parameter may well be called "max", or one observable "x".
+        self._in_rows = in_rows / len(table.lines) > in_columns / len(table.columns)
+        headings = (table.labels or ()) if self._in_rows else table.columns
+        for index, heading in enumerate(headings):
+            if heading.casefold() not in known:
+                place = f"line {table.lines[index]}" if self._in_rows else "header"
+                raise InputError(
+                    f'{path}, {place}: found "{heading}", but expected one of {quoted(known)}.'
+                    + suggestion(heading, known)
+                )
+        self._keys = as_names([heading.casefold() for heading in headings], len(headings), str(path))
+        self._values = table.values if self._in_rows else table.values.T
+        names = table.columns if self._in_rows else table.labels
+        self.names: Names | None = names and as_names(names, len(names), f"{path}, first column")
+
+    def __contains__(self, key: str) -> bool:
+        return key in self._keys
+
+    def __getitem__(self, key: str) -> Floats:
+        if key not in self:
+            raise InputError(f'{self._path}: expected "{key}" too, but found only {quoted(self._keys)}.')
+        values: Floats = self._values[self._keys.index(key)]
+        return values
+
+    def require(self, key: str, good: Booleans, expected: str) -> None:
+        """Refuse the first value of a quantity that is not `good`."""
+        if not good.all():
+            cell = self._keys.index(key), int(np.argmin(good))
+            row, column = cell if self._in_rows else reversed(cell)
+            raise InputError(
+                f"{self._table.place(row, column)}: the {key} is {self._values[cell]:g}, "
+                f"but it must be {expected}."
+            )

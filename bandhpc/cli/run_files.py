@@ -1,0 +1,92 @@
+"""The simulator runs of a study, from its tables of design points and outputs."""
+
+import logging
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from bandhpc.cli.section import located
+from bandhpc.core.arrays import Floats, Integers
+from bandhpc.core.errors import InputError
+from bandhpc.core.names import Names, as_names, positions, quoted
+from bandhpc.simulation.runs import Runs
+from bandhpc.storage.tables import Table, read_table
+
+logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Wanted:
+    """The names that a table must have, and the file that says so."""
+
+    names: Names
+    source: str
+
+
+def read_runs(
+    design: Path, outputs: Path, outputs_sd: Path | None, *, parameters: Wanted, observables: Wanted | None
+) -> Runs:
+    """Columns come back in the wanted order, and runs in the design's, whatever the files' own."""
+    points = read_table(design, numeric=parameters.names)
+    theta = points.values[:, _columns(points, parameters)]
+    positions(points.columns, parameters.names, wanted_by=str(design), offered_by=parameters.source)
+
+    results = read_table(outputs, numeric=observables.names if observables else (), allow_missing=True)
+    observables = observables or Wanted(results.columns, str(outputs))
+    values = _by_run(results, observables, points)
+    if unused := sorted(set(results.columns) - set(observables.names), key=results.columns.index):
+        logger.info("%s: left out, as there are no data for them: %s", outputs, quoted(unused))
+
+    sd = None
+    if outputs_sd is not None:
+        errors = read_table(outputs_sd, numeric=observables.names, allow_missing=True)
+        for row, column in np.argwhere(errors.values < 0)[:1]:
+            raise InputError(
+                f"{errors.place(row, column)}: the sd is {errors.values[row, column]:g}, "
+                "but it must not be negative."
+            )
+        if errors.labels != results.labels and results.labels and errors.labels and not points.labels:
+            raise InputError(
+                f"{outputs} and {outputs_sd} label their runs differently, and {design} has no labels to "
+                "say which order is its own. Label the design's runs too."
+            )
+        sd = _by_run(errors, observables, points)
+    with located(", ".join(str(path) for path in (design, outputs, outputs_sd) if path)):
+        return Runs(theta, values, parameters=parameters.names, observables=observables.names, sd=sd)
+
+
+def _columns(table: Table, wanted: Wanted) -> Integers:
+    if set(wanted.names).isdisjoint(table.columns) and not set(wanted.names).isdisjoint(table.labels or ()):
+        raise InputError(
+            f"{table.path}: expected a row a run, with {quoted(wanted.names, most=3)} in the header, "
+            "but found those names in the first column. Transpose the table."
+        )
+    return positions(wanted.names, table.columns, wanted_by=wanted.source, offered_by=str(table.path))
+
+
+def _by_run(table: Table, wanted: Wanted, design: Table) -> Floats:
+    """The wanted columns, with a row for each row of the design."""
+    values = table.values[:, _columns(table, wanted)]
+    if table.labels and design.labels and table.labels != design.labels:
+        ours, theirs = (
+            as_names(t.labels or (), len(t.lines), f"{t.path}, run labels") for t in (table, design)
+        )
+        our_place, their_place = f"the run labels of {table.path}", f"the run labels of {design.path}"
+        positions(ours, theirs, wanted_by=our_place, offered_by=their_place)
+        return values[positions(theirs, ours, wanted_by=their_place, offered_by=our_place)]
+
+    runs = len(design.lines)
+    if len(values) == runs:
+        return values
+    # pandas writes a run that failed altogether as a row of bare separators.
+    lines = sorted(table.lines + table.empty_lines)
+    if len(lines) != runs:
+        raise InputError(
+            f"{table.path}: expected {runs} rows, one for each run of {design.path}, but found "
+            f"{len(values)}. A failed run needs a row of NaN."
+        )
+    logger.info("%s: %d empty rows are taken as failed runs", table.path, len(table.empty_lines))
+    filled = np.full((runs, values.shape[1]), np.nan)
+    filled[np.searchsorted(lines, table.lines)] = values
+    return filled

@@ -1,0 +1,115 @@
+"""One table of a TOML file, whose keys are checked as they are read."""
+
+import math
+import tomllib
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+from bandhpc.core.arrays import whole_number
+from bandhpc.core.errors import InputError
+from bandhpc.core.names import quoted, suggestion
+from bandhpc.storage.tables import read_text
+
+
+@contextmanager
+def located(place: object) -> Iterator[None]:
+    """Name the file behind a refusal by the library, which knows only arrays."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{place}: {error}") from None
+
+
+@dataclass(frozen=True)
+class Section:
+    """`prefix` is the dotted path of this table within `file`. A key that is read must be present."""
+
+    file: Path
+    entries: Mapping[str, object]
+    prefix: str = ""
+
+    @classmethod
+    def read(cls, file: Path) -> "Section":
+        try:
+            return cls(file, tomllib.loads(read_text(file)))
+        except tomllib.TOMLDecodeError as error:
+            raise InputError(
+                f"{file}: not valid TOML: {error}. Text needs plain quotes, paths take / and not \\, "
+                "and numbers are written as 0.5 or 1e-3."
+            ) from None
+
+    def __contains__(self, key: str) -> bool:
+        return key in self.entries
+
+    def place(self, key: str) -> str:
+        return f"{self.file}, {self.prefix}{key}"
+
+    def allow(self, keys: Collection[str], *, top_level: Collection[str] = ()) -> None:
+        """Refuse all other keys. Those of `top_level` land here when they are typed at the file's end."""
+        for key in self.entries:
+            if key not in keys:
+                hint = suggestion(key, keys) or f" Expected one of {quoted(keys, most=len(keys))}."
+                if key in top_level:
+                    hint = " It belongs at the top of the file, above the first [table]."
+                raise InputError(f"{self.place(key)}: unknown key.{hint}")
+
+    def value(self, key: str) -> object:
+        if key not in self:
+            raise InputError(f"{self.place(key)}: this key is required, but it is missing.")
+        return self.entries[key]
+
+    def refusal(self, key: str, expected: str) -> InputError:
+        return InputError(f"{self.place(key)} is {self.value(key)!r}, but it must be {expected}.")
+
+    def text(self, key: str) -> str:
+        value = self.value(key)
+        if not isinstance(value, str) or not value.strip() or "\0" in value:
+            raise self.refusal(key, "non-empty text in quotes")
+        return value
+
+    def choice(self, key: str, choices: Sequence[str]) -> str:
+        value = self.text(key).casefold()
+        if value not in choices:
+            raise self.refusal(key, f"one of {quoted(choices)}")
+        return value
+
+    def flag(self, key: str) -> bool:
+        value = self.value(key)
+        if not isinstance(value, bool):
+            raise self.refusal(key, "true or false, without quotes")
+        return value
+
+    def whole(self, key: str, *, least: int) -> int:
+        return whole_number(self.value(key), self.place(key), least=least)
+
+    def number(self, key: str, *, above: float = -math.inf) -> float:
+        value = self.value(key)
+        if isinstance(value, bool) or not isinstance(value, int | float) or not abs(value) < 1e308:
+            raise self.refusal(key, "a finite number, without quotes")
+        if value <= above:
+            raise self.refusal(key, f"above {above:g}")
+        return float(value)
+
+    def resolve(self, path: str) -> Path:
+        """Paths are relative to the file that names them."""
+        try:
+            return self.file.parent / Path(path).expanduser()
+        except RuntimeError:  # "~name" where there is no such user is an ordinary name, as in a shell
+            return self.file.parent / path
+
+    def path(self, key: str) -> Path:
+        return self.resolve(self.text(key))
+
+    def section(self, key: str) -> "Section":
+        value = self.value(key)
+        if not isinstance(value, dict):
+            raise self.refusal(key, "a table of keys")
+        return Section(self.file, value, f"{self.prefix}{key}.")
+
+    def sections(self, key: str) -> list["Section"]:
+        """The tables headed [[key]], or the one headed [key]."""
+        value = self.value(key)
+        tables = value if isinstance(value, list) else [value]
+        return [Section(self.file, {key: table}, self.prefix).section(key) for table in tables]

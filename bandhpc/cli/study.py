@@ -1,0 +1,134 @@
+"""The study file: what it may say, checked without opening the files that it names."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from bandhpc.cli.log_options import LogOptions, study_log_options
+from bandhpc.cli.priors import read_inline_prior
+from bandhpc.cli.section import Section
+from bandhpc.core.errors import InputError
+from bandhpc.core.prior import Prior
+
+# The least value of each option of `calibrate`. Their defaults are left to it.
+_SAMPLER_OPTIONS = {"seed": 0, "ess": 1, "chains": 2, "max_calls": 1}
+_TOP_LEVEL = (*_SAMPLER_OPTIONS, "output")
+# Each way to give a model's predictions, and the keys that go with it.
+_SOURCES = {
+    "design": ("design", "outputs", "outputs_sd", "components"),
+    "emulator": ("emulator",),
+    "simulator": ("simulator", "vectorized", "takes_x", "on_failure"),
+}
+
+
+@dataclass(frozen=True)
+class RunTables:
+    design: Path
+    outputs: Path
+    outputs_sd: Path | None
+    components: int | None
+
+
+@dataclass(frozen=True)
+class SavedEmulator:
+    file: Path
+
+
+@dataclass(frozen=True)
+class UserFunction:
+    file: Path
+    name: str
+    options: dict[str, Any]  # for Simulator
+
+
+@dataclass(frozen=True)
+class StudyModel:
+    name: str
+    prior: Prior | Path
+    source: RunTables | SavedEmulator | UserFunction
+
+
+@dataclass(frozen=True)
+class Study:
+    file: Path
+    output: Path
+    sampler_options: dict[str, Any]  # for calibrate
+    data: Path
+    covariance: Path | None
+    model: StudyModel
+    log: LogOptions
+
+    @property
+    def log_switch(self) -> Path:
+        return self.output.with_name(f"{self.output.name}.log-switch")
+
+
+def read_study(file: Path) -> Study:
+    study = Section.read(file)
+    study.allow((*_TOP_LEVEL, "data", "model", "log"))
+    data = study.section("data")
+    data.allow(("file", "covariance"), top_level=_TOP_LEVEL)
+    models = study.sections("model")
+    if len(models) != 1:
+        raise InputError(
+            f"{file}: expected one [[model]] table, but found {len(models)}. "
+            "Averaging over models is not supported yet: give each a study of its own."
+        )
+    output = study.path("output") if "output" in study else file.with_suffix(".nc")
+    if output.is_dir():
+        raise InputError(f"{study.place('output')}: expected a file's name, but {output} is a folder.")
+    return Study(
+        file=file,
+        output=output.absolute(),  # a simulator may change directory
+        sampler_options={
+            key: study.whole(key, least=n) for key, n in _SAMPLER_OPTIONS.items() if key in study
+        },
+        data=data.path("file"),
+        covariance=data.path("covariance") if "covariance" in data else None,
+        model=_read_model(models[0]),
+        log=study_log_options(study.section("log"), _TOP_LEVEL) if "log" in study else {},
+    )
+
+
+def _read_model(model: Section) -> StudyModel:
+    model.allow(("name", "prior", *(key for keys in _SOURCES.values() for key in keys)), top_level=_TOP_LEVEL)
+    inline = isinstance(model.value("prior"), dict)
+    return StudyModel(
+        name=model.text("name") if "name" in model else "model",
+        prior=read_inline_prior(model.section("prior")) if inline else model.path("prior"),
+        source=_read_source(model),
+    )
+
+
+def _read_source(model: Section) -> RunTables | SavedEmulator | UserFunction:
+    kind = next((kind for kind in _SOURCES if kind in model), None)
+    if kind is None:
+        raise InputError(
+            f'{model.file}, model: expected "design" and "outputs", or "emulator", or "simulator", '
+            "but found no design, emulator or simulator."
+        )
+    for key in model.entries:
+        if key not in ("name", "prior", *_SOURCES[kind]):
+            raise InputError(
+                f'{model.place(key)}: this key has no meaning beside "{kind}". Remove one of them.'
+            )
+    if kind == "emulator":
+        return SavedEmulator(model.path("emulator"))
+    if kind == "simulator":
+        return _read_function(model)
+    return RunTables(
+        design=model.path("design"),
+        outputs=model.path("outputs"),
+        outputs_sd=model.path("outputs_sd") if "outputs_sd" in model else None,
+        components=model.whole("components", least=1) if "components" in model else None,
+    )
+
+
+def _read_function(model: Section) -> UserFunction:
+    file, _, name = (part.strip() for part in model.text("simulator").rpartition(":"))
+    if not file.endswith(".py") or not name.isidentifier():
+        raise model.refusal("simulator", 'a Python file and a function in it, as in "my_model.py:f"')
+    options: dict[str, Any] = {key: model.flag(key) for key in ("vectorized", "takes_x") if key in model}
+    if "on_failure" in model:
+        options["on_failure"] = model.choice("on_failure", ("raise", "reject"))
+    return UserFunction(model.resolve(file), name, options)

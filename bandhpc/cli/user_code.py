@@ -1,0 +1,46 @@
+"""Imports the function that a study names. Each rank does so itself: user code is never pickled."""
+
+import sys
+from importlib.util import module_from_spec, spec_from_file_location
+from pathlib import Path
+from types import ModuleType
+
+from bandhpc.cli.study import UserFunction
+from bandhpc.core.errors import InputError, ModelError
+from bandhpc.core.names import suggestion
+from bandhpc.simulation.simulator import Simulator
+
+
+def load_simulator(function: UserFunction) -> Simulator:
+    module = _import(function.file)
+    found = getattr(module, function.name, None)
+    if isinstance(found, Simulator):
+        if function.options:
+            raise InputError(
+                f'{function.file}: "{function.name}" is a Simulator with options of its own, so '
+                f"{' and '.join(function.options)} would have no effect."
+            )
+        return found
+    if not callable(found):
+        functions = [name for name, value in vars(module).items() if callable(value)]
+        raise InputError(
+            f'{function.file}: expected a function "{function.name}", but found '
+            f"{'none' if found is None else f'a value of type {type(found).__name__}'}."
+            + suggestion(function.name, functions)
+        )
+    return Simulator(found, **function.options)
+
+
+def _import(file: Path) -> ModuleType:
+    # Under its own name, so that a sibling which imports it gets this copy; but never in another's place.
+    name = f"bandhpc_study_{file.stem}" if file.stem in sys.modules else file.stem
+    spec = spec_from_file_location(name, file.absolute())
+    if not file.is_file() or spec is None or spec.loader is None:
+        raise InputError(f"{file}: there is no such file.")
+    module = sys.modules[name] = module_from_spec(spec)
+    sys.path.insert(0, str(file.absolute().parent))
+    try:
+        spec.loader.exec_module(module)
+    except (Exception, SystemExit) as error:
+        raise ModelError(f"{file}: importing it raised {type(error).__name__}: {error}") from error
+    return module

@@ -1,0 +1,119 @@
+"""Sets the moves for the next round from what they did in the last, and from where the replicas went."""
+
+from dataclasses import replace
+from math import ceil
+
+import numpy as np
+from scipy.special import ndtri
+
+from bandhpc.core.arrays import Floats
+from bandhpc.sampling.moves import Kind
+from bandhpc.sampling.reference import References
+from bandhpc.sampling.reference_fit import evenly_spaced, fit_reference
+from bandhpc.sampling.settings import Settings
+from bandhpc.sampling.target import Target
+
+HAMILTONIAN_ACCEPTANCE = 0.78
+ROUGH_FORCE_ACCEPTANCE = 0.5
+LOCAL_ACCEPTANCE = 0.33
+QUARTER_OSCILLATION = 1.6
+MOST_LEAPFROGS = 20
+LEAPFROG_COST = 0.12  # of an exact likelihood; a count and not a clock, so that runs repeat
+POINTS_TO_FREEZE = 8
+POINTS_A_DIMENSION_FOR_METRIC = 12
+
+
+def first_settings(target: Target) -> Settings:
+    """One row of settings that suits the prior."""
+    one = np.ones(1)
+    return Settings(
+        betas=0 * one,
+        references=References.standard(target.dimension),
+        frozen=np.zeros((1, 0)),
+        metrics=np.zeros((1, 0, 0)),
+        trajectories=QUARTER_OSCILLATION * one,
+        leapfrog_steps=0.4 * one,
+        local_steps=0.7 * one,
+        fresh_shares=0 * one,
+        leapfrogs=6,
+        hamiltonian_share=0.9 if target.force else 0.0,
+    )
+
+
+def adapt_steps(settings: Settings, tally: Floats) -> Settings:
+    """New step sizes and shares. The last row is the coldest, which decides what all rows have in common."""
+    tries, chances, gains = tally
+    # Two imaginary tries at the target leave a move that was not tried as it was.
+    targets = np.array([HAMILTONIAN_ACCEPTANCE, LOCAL_ACCEPTANCE, LOCAL_ACCEPTANCE])
+    hamiltonian, local, fresh = ((chances + 2 * targets) / (tries + 2)).T
+
+    # Acceptance falls as 2 Phi(-c step^2) for trajectories, and as 2 Phi(-c step) for a random walk.
+    def factor(target: float, found: Floats) -> Floats:
+        return np.clip(ndtri(target / 2) / ndtri(found / 2), 0.1, 2.5)
+
+    # No step is short enough to mend a rough force, so the aim is lowered before trajectories are cut short.
+    usual, rough = (
+        settings.leapfrog_steps * np.sqrt(factor(target, hamiltonian))
+        for target in (HAMILTONIAN_ACCEPTANCE, ROUGH_FORCE_ACCEPTANCE)
+    )
+    steps = np.maximum(usual, np.minimum(rough, settings.trajectories / MOST_LEAPFROGS))
+
+    gain, share = gains[-1] / np.maximum(tries[-1], 1), settings.hamiltonian_share
+    if tries[-1, Kind.HAMILTONIAN] and tries[-1, Kind.LOCAL]:
+        per_cost = gain[Kind.HAMILTONIAN] / (1 + LEAPFROG_COST * settings.leapfrogs)
+        share = 0.9 if per_cost > gain[Kind.LOCAL :].max() / 2 else 0.25
+    return replace(
+        settings,
+        leapfrog_steps=steps,
+        local_steps=np.minimum(settings.local_steps * factor(LOCAL_ACCEPTANCE, local), 1.5),
+        fresh_shares=fresh.clip(0.1, 0.75),
+        hamiltonian_share=share,
+    )
+
+
+def with_leapfrogs(settings: Settings, most: int = MOST_LEAPFROGS) -> Settings:
+    """As many leapfrog steps as the coldest row's trajectory needs."""
+    leapfrogs = int(np.clip(ceil(settings.trajectories[-1] / settings.leapfrog_steps[-1] - 0.25), 2, most))
+    steps = np.minimum(settings.leapfrog_steps, 1.2 * settings.trajectories / leapfrogs)
+    return replace(settings, leapfrogs=leapfrogs, leapfrog_steps=steps)
+
+
+def worth_of_draws(tally: Floats) -> Floats:
+    """For each row, the independent draws that one step gives, judged by the length of its jumps."""
+    tries, _, gains = tally.sum(axis=2)
+    forgotten = np.minimum(gains / np.maximum(tries, 1), 1.0)
+    worth: Floats = forgotten / (2 - forgotten)
+    return worth
+
+
+def adapt_shapes(row: Settings, target: Target, z: Floats, effective: float) -> Settings:
+    """One row of settings, fitted to its draws z (n, d), which are worth `effective` independent ones."""
+    row = replace(row, references=fit_reference(z, row.references.shapes[0], effective))
+    if target.force is None:
+        return row
+    frozen = target.force.freeze(evenly_spaced(z, POINTS_TO_FREEZE))[None]
+    z = evenly_spaced(z, 32 + POINTS_A_DIMENSION_FOR_METRIC * target.dimension)
+    metric, longest = _metric(row.references, z, row.betas[0] * target.force.gradient(frozen, z[None])[0] - z)
+    # Along a curved ridge a trajectory can go on for longer before it turns back.
+    trajectory = QUARTER_OSCILLATION * longest * min(longest, 1.6)
+    return replace(row, frozen=frozen, metrics=metric[None], trajectories=np.array([trajectory]))
+
+
+def _metric(reference: References, z: Floats, gradients: Floats) -> tuple[Floats, float]:
+    """A factor of the inverse mass, and the longest sd of the draws in its units.
+
+    It is the geometric mean of the draws' covariance and the inverse of the gradients'. That is exact for a
+    Gaussian from few draws, and sees the thin directions of a curved ridge, which the covariance alone does not.
+    """
+    frame, components = reference.shapes[0], reference.locate(z[None])[1][0].argmax(axis=0)
+    offsets = np.linalg.solve(frame, (z - reference.means[0, components]).T).T
+    pulls = np.nan_to_num(gradients) @ frame
+    norms = np.linalg.norm(pulls, axis=1, keepdims=True) + 1e-100
+    pulls *= np.minimum(1.0, 3 * np.median(norms) / norms)  # a straggler's would swamp the rest
+    spread, stiffness = (
+        np.atleast_2d(np.cov(each.T)) + np.eye(len(frame)) / len(z) for each in (offsets, pulls)
+    )
+    root = np.linalg.cholesky(stiffness)
+    products, axes = np.linalg.eigh(root.T @ spread @ root)
+    metric = frame @ np.linalg.solve(root.T, axes * products**0.25)
+    return metric, float((products[-1] / max(products[0], 1.0)) ** 0.25)

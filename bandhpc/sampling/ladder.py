@@ -1,0 +1,62 @@
+"""Where the rungs stand, from beta = 0 (the prior) to beta = 1 (the posterior)."""
+
+from math import ceil
+
+import numpy as np
+from scipy.optimize import brentq
+from scipy.special import erfinv
+
+from bandhpc.core.arrays import Floats, Integers
+
+# The distance of two rungs is their gap in beta times the sd of ln L. At 1.1, 56% of swaps are refused, which
+# is near the most round trips for the work.
+RUNG_DISTANCE = 1.1
+MOST_RUNGS = 400
+
+
+def next_beta(beta: float, log_likelihood: Floats, dimension: int) -> float:
+    """The next rung for a population at `beta`: where reweighting keeps the share that one distance should."""
+    below_best = log_likelihood - log_likelihood.max()
+
+    def surplus(log_gap: float) -> float:
+        weights = np.exp(np.exp(log_gap) * below_best)
+        return float(weights.mean() ** 2 / (weights**2).mean() - np.exp(-(RUNG_DISTANCE**2)))
+
+    # Particles that are trapped far down must not stall the descent.
+    least, most = np.log([max(0.4 * beta / np.sqrt(dimension), 1e-305), 1 - beta])
+    if least >= most or surplus(most - 0.2) >= 0:
+        return 1.0
+    return min(
+        beta + float(np.exp(least if surplus(least) <= 0 else brentq(surplus, least, most, xtol=1e-2))), 1.0
+    )
+
+
+def rejection_rates(betas: Floats, log_likelihood: Floats) -> Floats:
+    """Of swaps between neighbours, from each rung's ln L (scans, rungs, ladders).
+
+    Prior draws of zero likelihood are left out: no ladder would make their swaps pass.
+    """
+    hotter, colder = log_likelihood[:, :-1], log_likelihood[:, 1:]
+    chances = np.exp(np.minimum(np.diff(betas)[:, None] * (hotter - colder), 0.0))
+    pairs = np.isfinite(hotter).sum(axis=(0, 2))
+    rates: Floats = 1 - (chances.sum(axis=(0, 2)) + 0.5) / (pairs + 1)
+    return rates
+
+
+def respaced(betas: Floats, rates: Floats) -> Floats:
+    """A ladder of equal distances, with as many rungs as the measured barrier needs."""
+    # Never wider than tuning found: stepping stones lose accuracy faster than swaps lose acceptance.
+    positions = np.append(0.0, np.cumsum(2 * erfinv(rates.clip(0.01, 0.98))))
+    gaps = min(ceil(positions[-1] / RUNG_DISTANCE - 0.25), MOST_RUNGS - 1)
+    wanted = np.linspace(0, positions[-1], max(gaps, 1) + 1)
+    # Distance grows with beta near the prior, and with ln beta beyond the first rung.
+    shift = betas[1] / 2
+    new: Floats = np.exp(np.interp(wanted, positions, np.log(betas + shift))) - shift
+    new[0], new[-1] = 0.0, 1.0
+    return new
+
+
+def nearest_rungs(wanted: Floats, betas: Floats) -> Integers:
+    """For each of `wanted`, the nearest of `betas` in ln beta. All are above 0, and only 1 is matched to 1."""
+    nearest: Integers = np.abs(np.log(wanted)[:, None] - np.log(betas)).argmin(axis=1)
+    return nearest

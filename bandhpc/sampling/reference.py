@@ -1,0 +1,105 @@
+"""Heavy-tailed mixtures that approximate each rung's distribution."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from math import lgamma
+
+import numpy as np
+
+from bandhpc.core.arrays import Floats, Integers
+
+
+@dataclass(frozen=True)
+class References:
+    """S mixtures of K Student t components each. A mixture with fewer is padded with weights of zero."""
+
+    weights: Floats  # (S, K)
+    means: Floats  # (S, K, d)
+    factors: Floats  # (S, K, d, d); F F' is a component's scale matrix
+
+    @classmethod
+    def standard(cls, dimension: int) -> "References":
+        return cls(np.ones((1, 1)), np.zeros((1, 1, dimension)), np.eye(dimension)[None, None])
+
+    @classmethod
+    def joined(cls, parts: Sequence["References"]) -> "References":
+        most = max(part.weights.shape[1] for part in parts)
+        padded = [(part, np.minimum(np.arange(most), part.weights.shape[1] - 1)) for part in parts]
+        return cls(
+            np.concatenate([part.weights[:, index] * (index == np.arange(most)) for part, index in padded]),
+            np.concatenate([part.means[:, index] for part, index in padded]),
+            np.concatenate([part.factors[:, index] for part, index in padded]),
+        )
+
+    def take(self, mixtures: Integers) -> "References":
+        used = int(np.count_nonzero(self.weights[mixtures], axis=1).max())
+        return References(*(each[mixtures, :used] for each in (self.weights, self.means, self.factors)))
+
+    @property
+    def dimension(self) -> int:
+        return int(self.means.shape[-1])
+
+    @property
+    def freedom(self) -> float:
+        """Degrees of freedom. They grow with d, since a wrong tail costs more acceptance in more dimensions."""
+        return 4.0 + 2 * self.dimension
+
+    @cached_property
+    def shapes(self) -> Floats:
+        """A factor (S, d, d) of each mixture's mean scale matrix: the shape of a mode, not the gaps between."""
+        rows = (np.sqrt(self.weights)[:, :, None, None] * self.factors.mT).reshape(
+            len(self.weights), -1, self.dimension
+        )
+        return np.ascontiguousarray(np.asarray(np.linalg.qr(rows, mode="r")).mT)
+
+    def locate(self, z: Floats) -> tuple[Floats, Floats, Floats]:
+        """For points (S, L, d): them whitened by each component (S, K, L, d), each component's share of
+        the density (S, K, L), and the ln density (S, L)."""
+        white = (z[:, None] - self.means[:, :, None]) @ self._whiteners
+        power = -(self.freedom + self.dimension) / 2
+        terms = self._log_peaks + power * np.log1p(np.vecdot(white, white) / self.freedom)
+        if terms.shape[1] == 1:
+            return white, np.ones_like(terms), terms[:, 0]
+        highest = terms.max(axis=1, keepdims=True)
+        shares = np.exp(terms - highest)
+        total = shares.sum(axis=1, keepdims=True)
+        return white, shares / total, (highest + np.log(total))[:, 0]
+
+    def log_density(self, z: Floats) -> Floats:
+        return self.locate(z)[2]
+
+    def place(self, components: Integers, white: Floats) -> Floats:
+        """The points (S, L, d) that have these whitened coordinates in these components (S, L)."""
+        if self.weights.shape[1] == 1:
+            return self.means + white @ self.factors[:, 0].mT
+        chosen = np.arange(len(white))[:, None], components
+        points: Floats = self.means[chosen] + (self.factors[chosen] @ white[..., None])[..., 0]
+        return points
+
+    def draw(self, count: int, rng: np.random.Generator) -> Floats:
+        """(S, count, d)."""
+        shape = (len(self.weights), count)
+        scales = np.sqrt(self.freedom / rng.chisquare(self.freedom, shape))
+        white = scales[..., None] * rng.standard_normal((*shape, self.dimension))
+        return self.place(choose(self.weights[:, :, None], rng.random(shape)), white)
+
+    @cached_property
+    def _whiteners(self) -> Floats:
+        return np.ascontiguousarray(np.linalg.inv(self.factors).mT)
+
+    @cached_property
+    def _log_peaks(self) -> Floats:
+        freedom, dimension = self.freedom, self.dimension
+        constant = lgamma((freedom + dimension) / 2) - lgamma(freedom / 2)
+        constant -= dimension / 2 * np.log(np.pi * freedom)
+        with np.errstate(divide="ignore"):
+            peaks: Floats = constant + np.log(self.weights) - np.linalg.slogdet(self.factors)[1]
+        return peaks[:, :, None]
+
+
+def choose(probabilities: Floats, uniforms: Floats) -> Integers:
+    """Components (S, L) drawn from probabilities (S, K, L) by these uniform numbers (S, L)."""
+    bounds = probabilities.cumsum(axis=1)
+    components: Integers = (bounds < uniforms[:, None] * bounds[:, -1:]).sum(axis=1)
+    return components

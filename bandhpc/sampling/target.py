@@ -1,0 +1,63 @@
+"""All that the sampler knows of a problem. It works in coordinates z, in which the prior is a standard normal."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from bandhpc.core.arrays import Floats
+
+
+class Force(Protocol):
+    """A cheap stand-in for the gradient of ln L. It need not be exact, but must depend on position alone."""
+
+    def freeze(self, z: Floats) -> Floats:
+        """Whatever the force holds fixed in the region of these points (n, d), as one array."""
+        ...
+
+    def gradient(self, frozen: Floats, z: Floats) -> Floats:
+        """For S regions' frozen arrays and points (S, L, d) in them: (S, L, d)."""
+        ...
+
+
+@dataclass(frozen=True)
+class Target:
+    dimension: int
+    log_likelihood: Callable[[Floats], Floats]  # (B, d) -> (B,); NaN is a failure that counts as -inf
+    force: Force | None = None
+
+
+@dataclass(frozen=True)
+class Calls:
+    """Evaluations of the likelihood."""
+
+    total: int = 0
+    failed: int = 0
+
+    def __add__(self, other: "Calls") -> "Calls":
+        return Calls(self.total + other.total, self.failed + other.failed)
+
+
+class CountedLikelihood:
+    """ln L at points of any leading shape, with a count of the calls."""
+
+    def __init__(self, target: Target) -> None:
+        self._log_likelihood = target.log_likelihood
+        self._total = self._failed = 0
+
+    @property
+    def calls(self) -> Calls:
+        return Calls(self._total, self._failed)
+
+    def __call__(self, z: Floats) -> Floats:
+        values = self._log_likelihood(z.reshape(-1, z.shape[-1]))
+        self._total += len(values)
+        self._failed += int(np.count_nonzero(np.isnan(values)))
+        return np.fmax(values, -np.inf).reshape(z.shape[:-1])
+
+
+def log_prior(z: Floats) -> Floats:
+    """Up to its constant."""
+    densities: Floats = np.vecdot(z, z) * -0.5
+    return densities

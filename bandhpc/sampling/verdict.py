@@ -1,0 +1,106 @@
+"""Whether a trace can be trusted, and if not, why."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from bandhpc.core.arrays import Floats
+from bandhpc.parallel.team import Team
+from bandhpc.sampling import diagnostics
+from bandhpc.sampling.evidence import Estimate, bridge, stepping_stones
+from bandhpc.sampling.ladder import rejection_rates
+from bandhpc.sampling.trace import Trace, as_chains
+
+MOST_R_HAT = 1.01
+MOST_EVIDENCE_ERROR = 0.1
+LEAST_ROUND_TRIPS = 8
+MOST_DISAGREEMENT = 4.0  # between the two estimates of ln Z, in their joint errors
+QUANTITIES_A_TASK = 3
+
+
+@dataclass(frozen=True)
+class Diagnostics:
+    """Each array has an entry a parameter."""
+
+    r_hat: Floats
+    bulk_ess: Floats
+    tail_ess: Floats
+    likelihood_r_hat: float
+    round_trips: int
+    stepping_stones: Estimate
+    bridge: Estimate
+    betas: Floats
+    rejection_rates: Floats
+
+    @property
+    def evidence(self) -> Estimate:
+        return min(self.stepping_stones, self.bridge, key=lambda estimate: estimate.error)
+
+    @property
+    def least_ess(self) -> float:
+        return float(min(self.bulk_ess.min(), self.tail_ess.min()))
+
+    def shortfalls(self, ess: int, names: Sequence[str] | None = None) -> list[str]:
+        """A sentence for each target that is not met."""
+        quoted = [f'"{name}"' for name in names or range(len(self.r_hat))]
+        found = []
+        r_hats = np.append(self.r_hat, self.likelihood_r_hat)
+        if not r_hats.max() < MOST_R_HAT:
+            name = [*quoted, "the likelihood"][r_hats.argmax()]
+            found.append(
+                f"The chains disagree: R-hat of {name} is {r_hats.max():.3f}, not under {MOST_R_HAT}."
+            )
+        for kind, sizes in (("bulk", self.bulk_ess), ("tail", self.tail_ess)):
+            if sizes.min() < ess:
+                found.append(
+                    f"The {kind} ESS of {quoted[sizes.argmin()]} is {sizes.min():.0f}, short of {ess}."
+                )
+        if self.round_trips < LEAST_ROUND_TRIPS:
+            found.append(
+                f"Only {self.round_trips} replicas came from the prior to the posterior, short of "
+                f"{LEAST_ROUND_TRIPS}, so a mode may have been missed."
+            )
+        if not self.evidence.error <= MOST_EVIDENCE_ERROR:
+            found.append(f"The error of ln Z is {self.evidence.error:.2f}, above {MOST_EVIDENCE_ERROR}.")
+        stones, bridged = self.stepping_stones, self.bridge
+        if abs(stones.value - bridged.value) > MOST_DISAGREEMENT * np.hypot(stones.error, bridged.error):
+            found.append(
+                f"ln Z is {stones.value:.2f} +- {stones.error:.2f} by stepping stones, but {bridged.value:.2f} "
+                f"+- {bridged.error:.2f} by bridge sampling."
+            )
+        return found
+
+
+def diagnose(trace: Trace, betas: Floats, chains: int, team: Team) -> Diagnostics:
+    """`betas` start at 0."""
+    log_likelihood = trace.cold_log_likelihood
+    series = np.concatenate([trace.z, log_likelihood[..., None]], axis=-1)
+    groups = [series[..., i : i + QUANTITIES_A_TASK] for i in range(0, series.shape[-1], QUANTITIES_A_TASK)]
+    r_hat, bulk, tail = np.hstack(team.map(lambda group: _mixing(group, chains), groups))
+    # A likelihood with a few plateaus, or just one, has no ranks to compare.
+    stepped = len(np.unique(log_likelihood[-1])) < log_likelihood[-1].size / 8
+    return Diagnostics(
+        r_hat=r_hat[:-1],
+        bulk_ess=bulk[:-1],
+        tail_ess=tail[:-1],
+        likelihood_r_hat=1.0 if stepped else float(r_hat[-1]),
+        round_trips=trace.round_trips,
+        stepping_stones=stepping_stones(betas, trace),
+        bridge=bridge(trace),
+        betas=betas,
+        rejection_rates=rejection_rates(betas, trace.rung_log_likelihood),
+    )
+
+
+def _mixing(series: Floats, chains: int) -> Floats:
+    """R-hat, bulk ESS and tail ESS (3, q) of series (scan, walker, ladder, q)."""
+    scans, walkers, ladders, count = series.shape
+    whole = np.ascontiguousarray(np.moveaxis(as_chains(series, chains), -1, 0))
+    scores = diagnostics.normal_scores(whole)
+    halves, score_halves = diagnostics.split(whole), diagnostics.split(scores)
+    # The walkers of a ladder trade states, which chains laid end to end hide and their mean does not.
+    by_ladder = scores.reshape(count, ladders, walkers, scans).mean(axis=2)
+    ladder_size = 1 / np.maximum(diagnostics.variance_of_mean(by_ladder), 1e-300)
+    bulk = np.minimum(diagnostics.effective_size(score_halves), ladder_size)
+    return np.array([diagnostics.r_hat(halves, score_halves), bulk, diagnostics.tail_size(halves)])
