@@ -8,6 +8,7 @@ from scipy.special import ndtri
 
 from bandhpc.core.arrays import Floats
 from bandhpc.sampling.moves import Kind
+from bandhpc.sampling.peaks import Peaks
 from bandhpc.sampling.reference import References
 from bandhpc.sampling.reference_fit import evenly_spaced, fit_reference
 from bandhpc.sampling.settings import Settings
@@ -19,6 +20,7 @@ LOCAL_ACCEPTANCE = 0.33
 QUARTER_OSCILLATION = 1.6
 MOST_LEAPFROGS = 20
 LEAPFROG_COST = 0.12  # of an exact likelihood; a count and not a clock, so that runs repeat
+CANOPY_WEIGHT = 0.15
 POINTS_TO_FREEZE = 8
 POINTS_A_DIMENSION_FOR_METRIC = 12
 
@@ -29,12 +31,14 @@ def first_settings(target: Target) -> Settings:
     return Settings(
         betas=0 * one,
         references=References.standard(target.dimension),
+        frames=np.eye(target.dimension)[None],
         frozen=np.zeros((1, 0)),
         metrics=np.zeros((1, 0, 0)),
         trajectories=QUARTER_OSCILLATION * one,
         leapfrog_steps=0.4 * one,
         local_steps=0.7 * one,
-        fresh_shares=0 * one,
+        fresh_shares=0.3 * one,
+        peaks=Peaks.none(target.dimension),
         leapfrogs=6,
         hamiltonian_share=0.9 if target.force else 0.0,
     )
@@ -88,15 +92,29 @@ def worth_of_draws(tally: Floats) -> Floats:
 
 def adapt_shapes(row: Settings, target: Target, z: Floats, effective: float) -> Settings:
     """One row of settings, fitted to its draws z (n, d), which are worth `effective` independent ones."""
-    row = replace(row, references=fit_reference(z, row.references.shapes[0], effective))
+    fitted = fit_reference(z, row.frames[0], effective)
+    references = row.peaks.added_to(_with_canopy(fitted), float(row.betas[0]))
+    row = replace(row, references=references, frames=fitted.shape()[None])
     if target.force is None:
         return row
     frozen = target.force.freeze(evenly_spaced(z, POINTS_TO_FREEZE))[None]
     z = evenly_spaced(z, 32 + POINTS_A_DIMENSION_FOR_METRIC * target.dimension)
-    metric, longest = _metric(row.references, z, row.betas[0] * target.force.gradient(frozen, z[None])[0] - z)
+    metric, longest = _metric(fitted, z, row.betas[0] * target.force.gradient(frozen, z[None])[0] - z)
     # Along a curved ridge a trajectory can go on for longer before it turns back.
     trajectory = QUARTER_OSCILLATION * longest * min(longest, 1.6)
     return replace(row, frozen=frozen, metrics=metric[None], trajectories=np.array([trajectory]))
+
+
+def _with_canopy(fitted: References) -> References:
+    """Narrow components leave tails that replicas seldom enter and then hardly leave. A wide one covers them."""
+    weights, means, factors = fitted.weights[0], fitted.means[0], fitted.factors[0]
+    if len(weights) == 1:
+        return fitted
+    centre = weights @ means
+    spread = np.concatenate([factors, (means - centre)[:, :, None]], axis=2) * np.sqrt(weights)[:, None, None]
+    factor = np.asarray(np.linalg.qr(np.hstack(list(spread)).T, mode="r")).T
+    wider = 1 + 1 / np.sqrt(fitted.dimension)
+    return fitted.extended(np.array([CANOPY_WEIGHT]), centre[None], wider * factor[None])
 
 
 def _metric(reference: References, z: Floats, gradients: Floats) -> tuple[Floats, float]:
@@ -105,7 +123,7 @@ def _metric(reference: References, z: Floats, gradients: Floats) -> tuple[Floats
     It is the geometric mean of the draws' covariance and the inverse of the gradients'. That is exact for a
     Gaussian from few draws, and sees the thin directions of a curved ridge, which the covariance alone does not.
     """
-    frame, components = reference.shapes[0], reference.locate(z[None])[1][0].argmax(axis=0)
+    frame, components = reference.shape(), reference.locate(z[None])[1][0].argmax(axis=0)
     offsets = np.linalg.solve(frame, (z - reference.means[0, components]).T).T
     pulls = np.nan_to_num(gradients) @ frame
     norms = np.linalg.norm(pulls, axis=1, keepdims=True) + 1e-100

@@ -1,4 +1,4 @@
-"""The start of a run: particles cool from the prior to the posterior, and lay out a first ladder on their way.
+"""Particles cool from the prior to the posterior, and lay out a first ladder on their way.
 
 No particle is resampled, so each mode keeps those that fell into it, and ladders start independently.
 """
@@ -6,18 +6,15 @@ No particle is resampled, so each mode keeps those that fell into it, and ladder
 import logging
 from dataclasses import dataclass, replace
 from functools import partial
-from math import ceil
 
 import numpy as np
 
 from bandhpc.core.arrays import Floats, Integers
-from bandhpc.core.errors import InputError
 from bandhpc.parallel.team import Team
 from bandhpc.sampling import ladder
 from bandhpc.sampling.adaptation import (
     adapt_shapes,
     adapt_steps,
-    first_settings,
     with_leapfrogs,
     worth_of_draws,
 )
@@ -27,14 +24,14 @@ from bandhpc.sampling.replicas import Replicas
 from bandhpc.sampling.settings import Settings
 from bandhpc.sampling.target import Calls, CountedLikelihood, Target
 
-MOST_PRIOR_BATCHES = 400
 MOST_LEAPFROGS = 8
+MOST_WALKERS = 8
 
 logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class _Particles:
+class Particles:
     """Positions (steps, ladders, each ladder's particles, d) over the last few steps, and ln L at them."""
 
     z: Floats
@@ -42,9 +39,10 @@ class _Particles:
     calls: Calls
 
 
-def anneal(target: Target, plan: Plan, team: Team, max_calls: int) -> tuple[Settings, Replicas, Calls]:
-    particles = _draw_prior(target, plan, team)
-    settings, calls, worth = first_settings(target), particles.calls, 0.0
+def anneal(
+    target: Target, plan: Plan, team: Team, first: Settings, particles: Particles, max_calls: int
+) -> tuple[Settings, Replicas, Calls]:
+    settings, calls, worth = first, particles.calls, 0.0
     rungs: list[Settings] = []
     snapshots = []
     while settings.betas[0] < 1:
@@ -59,49 +57,18 @@ def anneal(target: Target, plan: Plan, team: Team, max_calls: int) -> tuple[Sett
         tiles, tallies = zip(*team.map(cool, range(plan.tiles)), strict=True)
         particles, tally = _joined(tiles), np.sum(tallies, axis=0)
         calls += particles.calls
-        worth, adapted = float(worth_of_draws(tally)[0]), adapt_steps(settings, tally)
-        # Fresh draws would pull particles out of a narrow mode while it is still too hot to weigh much.
+        worth, settings = float(worth_of_draws(tally)[0]), adapt_steps(settings, tally)
         settings = replace(
-            adapted, fresh_shares=settings.fresh_shares, hamiltonian_share=settings.hamiltonian_share
-        )
-        rungs.append(adapted)
+            settings, hamiltonian_share=first.hamiltonian_share
+        )  # two steps are too few to judge it
+        rungs.append(settings)
         snapshots.append((particles.z[-1], particles.log_likelihood[-1]))
         logger.info("Annealing: beta = %.3g after %d calls", colder, calls.total)
     return with_leapfrogs(Settings.stacked(rungs)), _first_replicas(snapshots), calls
 
 
-def _draw_prior(target: Target, plan: Plan, team: Team) -> _Particles:
-    """Prior draws where the likelihood is not zero."""
-    wanted = max(128, 6 * target.dimension) * (1 if target.force else 2)
-    shape = (plan.ladders, max(ceil(wanted / plan.ladders), 8))
-    count = shape[0] * shape[1]
-
-    def draw(batch: int, tile: int) -> _Particles:
-        likelihood = CountedLikelihood(target)
-        z = stream(plan.seed, Purpose.START, batch, tile).standard_normal(
-            (1, count // plan.tiles, target.dimension)
-        )
-        return _Particles(z, likelihood(z), likelihood.calls)
-
-    batches: list[_Particles] = []
-    found = 0
-    while found < count / 4 and len(batches) < MOST_PRIOR_BATCHES:
-        batches.append(_joined(team.map(partial(draw, len(batches)), range(plan.tiles))))
-        found += int(np.isfinite(batches[-1].log_likelihood).sum())
-    drawn = _joined(batches)
-    if not found:
-        failed = f", where the model failed {drawn.calls.failed} times" if drawn.calls.failed else ""
-        raise InputError(
-            f"The likelihood is zero at all of {drawn.calls.total} draws from the prior{failed}. Check the "
-            "model, or narrow the prior to where it is defined."
-        )
-    usable = np.flatnonzero(np.isfinite(drawn.log_likelihood))
-    chosen = usable[np.arange(count) * len(usable) // count].reshape(shape)
-    return _Particles(drawn.z[:, chosen], drawn.log_likelihood[:, chosen], drawn.calls)
-
-
 def _settings_at(
-    beta: float, settings: Settings, particles: _Particles, worth: float, target: Target
+    beta: float, settings: Settings, particles: Particles, worth: float, target: Target
 ) -> Settings:
     """The moves for a colder rung, fitted to the particles as they would be weighted there."""
     log_likelihood = particles.log_likelihood.ravel()
@@ -127,11 +94,11 @@ def _cool(
     plan: Plan,
     team: Team,
     settings: Settings,
-    start: _Particles,
+    start: Particles,
     rung: int,
     steps: int,
     tile: int,
-) -> tuple[_Particles, Floats]:
+) -> tuple[Particles, Floats]:
     rng, likelihood = stream(plan.seed, Purpose.ANNEAL, rung, tile), CountedLikelihood(target)
     mover, ladders = Mover(settings, likelihood, target.force), plan.ladders_of(tile)
     z, log_likelihood = start.z[-1, ladders].copy(), start.log_likelihood[-1, ladders].copy()
@@ -141,11 +108,11 @@ def _cool(
         mover.step(z.reshape(1, -1, target.dimension), log_likelihood.reshape(1, -1), step, rng)
         history.append((z.copy(), log_likelihood.copy()))
     z, log_likelihood = (np.array(each) for each in zip(*history[(steps - 1) // 2 :], strict=True))
-    return _Particles(z, log_likelihood, likelihood.calls), mover.tally
+    return Particles(z, log_likelihood, likelihood.calls), mover.tally
 
 
-def _joined(parts: "tuple[_Particles, ...] | list[_Particles]") -> _Particles:
-    return _Particles(
+def _joined(parts: tuple[Particles, ...]) -> Particles:
+    return Particles(
         np.concatenate([part.z for part in parts], axis=1),
         np.concatenate([part.log_likelihood for part in parts], axis=1),
         sum((part.calls for part in parts), Calls()),
@@ -156,7 +123,7 @@ def _first_replicas(snapshots: list[tuple[Floats, Floats]]) -> Replicas:
     """Each ladder takes its own particles: one for each warm rung, and several for the cold one."""
     z, log_likelihood = (np.array(each) for each in zip(*snapshots, strict=True))
     rungs, ladders, particles = log_likelihood.shape
-    walkers = min(max(rungs, 4), particles)
+    walkers = min(max(rungs, 4), MOST_WALKERS)
     rung = np.append(0, np.minimum(np.arange(rungs - 1 + walkers), rungs - 1))[:, None]
     particle = np.tile(np.arange(len(rung))[:, None] % particles, ladders)
     # The best particle stands for a narrow mode that few have found.

@@ -45,7 +45,7 @@ def rejection_rates(betas: Floats, log_likelihood: Floats) -> Floats:
 
 def respaced(betas: Floats, rates: Floats) -> Floats:
     """A ladder of equal distances, with as many rungs as the measured barrier needs."""
-    # Never wider than tuning found: stepping stones lose accuracy faster than swaps lose acceptance.
+    # For a Gaussian ln L, a distance x is refused at the rate erf(x / 2).
     positions = np.append(0.0, np.cumsum(2 * erfinv(rates.clip(0.01, 0.98))))
     gaps = min(ceil(positions[-1] / RUNG_DISTANCE - 0.25), MOST_RUNGS - 1)
     wanted = np.linspace(0, positions[-1], max(gaps, 1) + 1)
@@ -57,6 +57,6 @@ def respaced(betas: Floats, rates: Floats) -> Floats:
 
 
 def nearest_rungs(wanted: Floats, betas: Floats) -> Integers:
-    """For each of `wanted`, the nearest of `betas` in ln beta. All are above 0, and only 1 is matched to 1."""
+    """For each of `wanted`, the nearest of `betas` in ln beta. All are above 0."""
     nearest: Integers = np.abs(np.log(wanted)[:, None] - np.log(betas)).argmin(axis=1)
     return nearest

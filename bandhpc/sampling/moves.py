@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 from enum import IntEnum
+from math import floor
 
 import numpy as np
 
@@ -76,14 +77,14 @@ class Mover:
         self, settings: Settings, log_likelihood: Callable[[Floats], Floats], force: Force | None
     ) -> None:
         self._settings, self._log_likelihood, self._force = settings, log_likelihood, force
-        self._whiteners = np.linalg.inv(settings.references.shapes).mT
+        self._whiteners = np.linalg.inv(settings.frames).mT
         self._first_of_row = len(Kind) * np.arange(len(settings.betas))[:, None]
         # Tries, and sums of acceptance probability and of expected squared jump, for each row and kind.
         self.tally = np.zeros((3, len(settings.betas), len(Kind)))
 
     def step(self, z: Floats, log_likelihood: Floats, scan: int, rng: np.random.Generator) -> None:
         settings, share = self._settings, self._settings.hamiltonian_share
-        if self._force and int((scan + 1) * share + 0.5) > int(scan * share + 0.5):
+        if self._force and floor((scan + 1) * share + 0.5) > floor(scan * share + 0.5):
             proposal = hamiltonian(z, settings, self._force, rng)
         else:
             proposal = mixture(z, settings, rng)

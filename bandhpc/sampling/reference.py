@@ -45,13 +45,18 @@ class References:
         """Degrees of freedom. They grow with d, since a wrong tail costs more acceptance in more dimensions."""
         return 4.0 + 2 * self.dimension
 
-    @cached_property
-    def shapes(self) -> Floats:
-        """A factor (S, d, d) of each mixture's mean scale matrix: the shape of a mode, not the gaps between."""
-        rows = (np.sqrt(self.weights)[:, :, None, None] * self.factors.mT).reshape(
-            len(self.weights), -1, self.dimension
+    def shape(self) -> Floats:
+        """A factor (d, d) of the first mixture's mean scale matrix: the shape of a mode, not the gaps between."""
+        rows = (np.sqrt(self.weights[0])[:, None, None] * self.factors[0].mT).reshape(-1, self.dimension)
+        return np.asarray(np.linalg.qr(rows, mode="r")).T
+
+    def extended(self, weights: Floats, means: Floats, factors: Floats) -> "References":
+        """The first mixture, with more components. Its own give up the weight that those take."""
+        return References(
+            np.append((1 - weights.sum()) * self.weights[0], weights)[None],
+            np.concatenate([self.means[0], means])[None],
+            np.concatenate([self.factors[0], factors])[None],
         )
-        return np.ascontiguousarray(np.asarray(np.linalg.qr(rows, mode="r")).mT)
 
     def locate(self, z: Floats) -> tuple[Floats, Floats, Floats]:
         """For points (S, L, d): them whitened by each component (S, K, L, d), each component's share of

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -30,7 +31,8 @@ class Replicas:
 
     def take(self, slots: Integers | slice, ladders: slice = slice(None)) -> "Replicas":
         """A copy of these slots and ladders."""
-        return Replicas(*(np.array(array[slots][:, ladders], order="C") for array in self.arrays()))
+        parts: list[Any] = [array[slots][:, ladders].copy() for array in self.arrays()]
+        return Replicas(*parts)
 
 
 def rows_of_slots(rungs: int, slots: int) -> Integers:

@@ -13,19 +13,13 @@ from bandhpc.sampling.moves import Mover, accepted
 from bandhpc.sampling.plan import Plan, Purpose, stream
 from bandhpc.sampling.reference_fit import MOST_POINTS
 from bandhpc.sampling.replicas import Replicas, rows_of_slots
+from bandhpc.sampling.schedule import Round
 from bandhpc.sampling.settings import Settings
 from bandhpc.sampling.target import Calls, CountedLikelihood, Target, log_prior
 from bandhpc.sampling.trace import Trace
 
 SCANS_A_BLOCK = 32  # independent draws are evaluated this many scans ahead, in one batch
 WALKERS_A_DRAW = 5
-
-
-@dataclass(frozen=True)
-class Round:
-    number: int
-    scans: range  # counted from the last change of settings
-    stride: int
 
 
 @dataclass(frozen=True)
@@ -43,7 +37,7 @@ def calls_a_scan(slots: int, rungs: int) -> int:
 
 
 def run_round(
-    target: Target, plan: Plan, team: Team, settings: Settings, replicas: Replicas, round_: Round
+    target: Target, plan: Plan, team: Team, settings: Settings, replicas: Replicas, round_: Round, stride: int
 ) -> Outcome:
     own_tiles = len(range(team.rank, plan.tiles, team.size))
     with Progress(team, f"Round {round_.number}", own_tiles * len(round_.scans)) as progress:
@@ -55,7 +49,9 @@ def run_round(
         def run_tile(tile: int) -> Outcome:
             own = replicas.take(slice(None), plan.ladders_of(tile))
             rng = stream(plan.seed, Purpose.ROUND, round_.number, tile)
-            return Tile(target, settings, own, rng).run(round_, ceil(MOST_POINTS / plan.ladders), after_scan)
+            return Tile(target, settings, own, rng).run(
+                round_, stride, ceil(MOST_POINTS / plan.ladders), after_scan
+            )
 
         tiles = team.map(run_tile, range(plan.tiles))
     return Outcome(
@@ -84,18 +80,17 @@ class Tile:
         self._mover = Mover(settings.take(rows_of_slots(self._cold, slots)), self._likelihood, target.force)
         self._unmoved = np.arange(slots * self._ladders).reshape(slots, -1)
 
-    def run(self, round_: Round, scans_to_visit: int, after_scan: Callable[[], None]) -> Outcome:
+    def run(self, round_: Round, stride: int, scans_to_visit: int, after_scan: Callable[[], None]) -> Outcome:
         z, log_likelihood, from_prior = self._replicas.arrays()
-        # The first scans may still remember the last settings.
-        visits = round_.scans[len(round_.scans) // 4 :]
-        visits = visits[:: ceil(len(visits) / scans_to_visit)]
+        recorded = range(max(round_.scans.start, 0), round_.scans.stop)
+        visits = recorded[:: ceil(len(recorded) / scans_to_visit)]
         kept, visited, trips = [], [], 0
         for scan, (hot, cold) in zip(round_.scans, self._independent_draws(len(round_.scans)), strict=True):
             self._mover.step(z[1:], log_likelihood[1:], scan, self._rng)
             (z[0], log_likelihood[0]), from_prior[0] = hot, True
             trips += self._swap(self._cold + scan % self._walkers)
             self._jump(self._cold + (scan - np.arange(1, self._draws + 1)) % self._walkers, *cold)
-            if (scan + 1) % round_.stride == 0:
+            if scan >= 0 and (scan + 1) % stride == 0:
                 kept.append((z[self._cold :].copy(), log_likelihood.copy(), cold[2]))
             if scan in visits:
                 visited.append(z.copy())
@@ -103,8 +98,8 @@ class Tile:
 
         cold_z, kept_log_likelihood, draw_weights = (np.array(each) for each in zip(*kept, strict=True))
         walker_weights = self._log_weights(cold_z, kept_log_likelihood[:, self._cold :])
-        scans = len(round_.scans)
-        trace = Trace(cold_z, kept_log_likelihood, walker_weights, draw_weights, scans, round_.stride, trips)
+        scans = len(recorded)
+        trace = Trace(cold_z, kept_log_likelihood, walker_weights, draw_weights, scans, stride, trips)
         return Outcome(self._replicas, trace, np.array(visited), self._mover.tally, self._likelihood.calls)
 
     def _independent_draws(

@@ -7,9 +7,19 @@ from typing import Any
 import numpy as np
 
 from bandhpc.core.arrays import Floats, Integers
+from bandhpc.sampling.peaks import Peaks
 from bandhpc.sampling.reference import References
 
-_ROW_ARRAYS = ("betas", "frozen", "metrics", "trajectories", "leapfrog_steps", "local_steps", "fresh_shares")
+_ROW_ARRAYS = (
+    "betas",
+    "frames",
+    "frozen",
+    "metrics",
+    "trajectories",
+    "leapfrog_steps",
+    "local_steps",
+    "fresh_shares",
+)
 
 
 @dataclass(frozen=True)
@@ -18,12 +28,14 @@ class Settings:
 
     betas: Floats  # all above 0
     references: References
+    frames: Floats  # (S, d, d), factors of the covariance within a mode
     frozen: Floats  # for the force
     metrics: Floats  # (S, d, d), factors of the inverse mass matrices
     trajectories: Floats  # the lengths to aim for
     leapfrog_steps: Floats
     local_steps: Floats
     fresh_shares: Floats  # of the mixture moves
+    peaks: Peaks  # of the posterior, for every row
     leapfrogs: int
     hamiltonian_share: float  # of the scans
 

@@ -24,7 +24,7 @@ def retune(
     donors = ladder.nearest_rungs(betas, settings.betas)
     # Swaps refresh a warm rung too, which its tally does not show.
     worth = worth_of_draws(tally) + 0.1 * (np.arange(rungs) < rungs - 1)
-    scans = 0.75 * outcome.trace.scans
+    scans = outcome.trace.scans
 
     stepped = adapt_steps(settings, tally)
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.special import stdtrit
 
 from bandhpc.core.arrays import Floats
 from bandhpc.parallel.team import Team
@@ -16,6 +17,8 @@ MOST_R_HAT = 1.01
 MOST_EVIDENCE_ERROR = 0.1
 LEAST_ROUND_TRIPS = 8
 MOST_DISAGREEMENT = 4.0  # between the two estimates of ln Z, in their joint errors
+LEAST_ESS_A_WALKER = 10
+DRIFT_LEVEL = 0.002  # the chance of a false alarm, over all quantities
 QUANTITIES_A_TASK = 3
 
 
@@ -27,6 +30,8 @@ class Diagnostics:
     bulk_ess: Floats
     tail_ess: Floats
     likelihood_r_hat: float
+    drifting: bool  # between the first and the second half of the scans
+    walkers: int  # cold ones, in all ladders
     round_trips: int
     stepping_stones: Estimate
     bridge: Estimate
@@ -56,6 +61,14 @@ class Diagnostics:
                 found.append(
                     f"The {kind} ESS of {quoted[sizes.argmin()]} is {sizes.min():.0f}, short of {ess}."
                 )
+        # Many walkers that hardly move have a fair ESS and R-hat, and all the bias of their start.
+        if not found and self.bulk_ess.min() < LEAST_ESS_A_WALKER * self.walkers:
+            found.append(
+                f"The {self.walkers} walkers have fewer than {LEAST_ESS_A_WALKER} effective draws each of "
+                f"{quoted[self.bulk_ess.argmin()]}, too few to have forgotten their start."
+            )
+        if self.drifting:
+            found.append("The chains are still drifting: their first and second halves differ.")
         if self.round_trips < LEAST_ROUND_TRIPS:
             found.append(
                 f"Only {self.round_trips} replicas came from the prior to the posterior, short of "
@@ -74,10 +87,10 @@ class Diagnostics:
 
 def diagnose(trace: Trace, betas: Floats, chains: int, team: Team) -> Diagnostics:
     """`betas` start at 0."""
-    log_likelihood = trace.cold_log_likelihood
+    log_likelihood, ladders = trace.cold_log_likelihood, trace.z.shape[2]
     series = np.concatenate([trace.z, log_likelihood[..., None]], axis=-1)
     groups = [series[..., i : i + QUANTITIES_A_TASK] for i in range(0, series.shape[-1], QUANTITIES_A_TASK)]
-    r_hat, bulk, tail = np.hstack(team.map(lambda group: _mixing(group, chains), groups))
+    r_hat, bulk, tail, drift = np.hstack(team.map(lambda group: _mixing(group, chains), groups))
     # A likelihood with a few plateaus, or just one, has no ranks to compare.
     stepped = len(np.unique(log_likelihood[-1])) < log_likelihood[-1].size / 8
     return Diagnostics(
@@ -85,6 +98,8 @@ def diagnose(trace: Trace, betas: Floats, chains: int, team: Team) -> Diagnostic
         bulk_ess=bulk[:-1],
         tail_ess=tail[:-1],
         likelihood_r_hat=1.0 if stepped else float(r_hat[-1]),
+        drifting=bool(drift.max() > -stdtrit(ladders - 1, DRIFT_LEVEL / (2 * len(drift)))),
+        walkers=trace.walkers * ladders,
         round_trips=trace.round_trips,
         stepping_stones=stepping_stones(betas, trace),
         bridge=bridge(trace),
@@ -94,7 +109,7 @@ def diagnose(trace: Trace, betas: Floats, chains: int, team: Team) -> Diagnostic
 
 
 def _mixing(series: Floats, chains: int) -> Floats:
-    """R-hat, bulk ESS and tail ESS (3, q) of series (scan, walker, ladder, q)."""
+    """R-hat, bulk ESS, tail ESS and Student's t for a drift, (4, q), of series (scan, walker, ladder, q)."""
     scans, walkers, ladders, count = series.shape
     whole = np.ascontiguousarray(np.moveaxis(as_chains(series, chains), -1, 0))
     scores = diagnostics.normal_scores(whole)
@@ -103,4 +118,6 @@ def _mixing(series: Floats, chains: int) -> Floats:
     by_ladder = scores.reshape(count, ladders, walkers, scans).mean(axis=2)
     ladder_size = 1 / np.maximum(diagnostics.variance_of_mean(by_ladder), 1e-300)
     bulk = np.minimum(diagnostics.effective_size(score_halves), ladder_size)
-    return np.array([diagnostics.r_hat(halves, score_halves), bulk, diagnostics.tail_size(halves)])
+    changes = by_ladder[..., -(scans // 2) :].mean(axis=-1) - by_ladder[..., : scans // 2].mean(axis=-1)
+    drift = np.abs(changes.mean(axis=-1)) * np.sqrt(ladders) / (changes.std(axis=-1, ddof=1) + 1e-9)
+    return np.array([diagnostics.r_hat(halves, score_halves), bulk, diagnostics.tail_size(halves), drift])

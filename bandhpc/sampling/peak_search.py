@@ -1,0 +1,135 @@
+"""Looks for separate modes by climbing from many prior draws.
+
+A narrow mode can hold much of the posterior and yet weigh next to nothing at every warmer rung, so that
+tempering alone takes thousands of round trips to find it. A climb needs only to start in its basin.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass, fields
+
+import numpy as np
+from scipy.special import ndtr
+
+from bandhpc.core.arrays import Booleans, Floats, Integers
+from bandhpc.sampling.peaks import Peaks
+from bandhpc.sampling.target import log_prior
+
+MOST_PEAKS = 32
+DIFFERENCE = 1e-6
+STEP_FRACTIONS = np.array([1.0, 0.4, 0.1])
+VALLEY_FRACTIONS = np.array([0.03, 0.12, 0.5])  # a narrow mode's valley lies close to it
+SETTLED_GAIN = 0.05
+
+Height = Callable[[Floats], Floats]
+
+
+@dataclass
+class _Climbers:
+    """Quasi-Newton (BFGS) ascents, as arrays over climbers."""
+
+    z: Floats
+    heights: Floats  # ln of prior times likelihood
+    covariances: Floats  # the estimates of the inverse Hessians
+    gradients: Floats  # before the last step
+    steps: Floats
+    settled: Booleans
+
+    def take(self, rows: Integers | Booleans) -> "_Climbers":
+        return _Climbers(*(getattr(self, field.name)[rows] for field in fields(self)))
+
+    def put(self, rows: Booleans, other: "_Climbers") -> None:
+        for field in fields(self):
+            getattr(self, field.name)[rows] = getattr(other, field.name)
+
+
+def find_peaks(log_likelihood: Height, z: Floats, at_z: Floats, *, starts: int, most_steps: int) -> Peaks:
+    """Climbs from the `starts` most promising of the prior draws z (n, d), whose ln L are `at_z`.
+
+    With just one mode there is nothing to add to tempering, and no peak is returned.
+    """
+
+    def height(points: Floats) -> Floats:
+        return log_likelihood(points) + log_prior(points)
+
+    # A draw that is far from any better one is likely to lie in a basin of its own.
+    chosen = np.argsort(-_nearest_better(ndtr(z), at_z)[1], kind="stable")[:starts]
+    z, (count, dimension) = z[chosen], z[chosen].shape
+    identities = np.tile(np.eye(dimension), (count, 1, 1))
+    climbers = _Climbers(
+        z, at_z[chosen] + log_prior(z), identities, 0 * z, 0 * z, np.zeros(count, dtype=bool)
+    )
+    with np.errstate(all="ignore"):  # cliffs and plateaus give infinite or zero slopes, and end a climb
+        for step in range(most_steps):
+            if len(climbers.z) < 2 or climbers.settled.all():
+                break
+            climbing = ~climbers.settled
+            climbers.put(climbing, _climb(climbers.take(climbing), height, first=step == 0))
+            climbers = _distinct(climbers, height, max(starts >> (step + 1), MOST_PEAKS))
+    if len(climbers.z) < 2:
+        return Peaks.none(dimension)
+    return Peaks.at(climbers.z, climbers.heights, climbers.covariances)
+
+
+def _climb(climbers: _Climbers, height: Height, *, first: bool) -> _Climbers:
+    z, heights, covariances = climbers.z, climbers.heights, climbers.covariances
+    dimension = z.shape[1]
+    gradients = (height(z[:, None] + DIFFERENCE * np.eye(dimension)) - heights[:, None]) / DIFFERENCE
+    gradients[~(np.abs(gradients) < 1e100)] = 0.0
+    if not first:
+        covariances = _updated(covariances, climbers.steps, climbers.gradients - gradients)
+    directions = (covariances @ gradients[..., None])[..., 0]
+    directions /= np.linalg.norm(directions, axis=1, keepdims=True) + 1e-300
+
+    # The top of the parabola along each ray, which stays in the basin where a long stride might leave it.
+    slopes = np.vecdot(gradients, directions)
+    probes = (1 / slopes).clip(10 * DIFFERENCE, 0.01) if not first else np.full(len(z), 1e-3)
+    curvatures = 2 * (heights + slopes * probes - height(z + probes[:, None] * directions)) / probes**2
+    curvatures = np.where(np.isfinite(curvatures), np.maximum(curvatures, 1.0), 1.0)
+    if first:
+        covariances = covariances / curvatures[:, None, None]
+    lengths = np.minimum(slopes / curvatures, np.sqrt(dimension) / 2)
+    strides = (lengths[:, None] * STEP_FRACTIONS)[..., None] * directions[:, None]
+    reached = height(z[:, None] + strides)
+    best = np.arange(len(z)), reached.argmax(axis=1)
+    gains = np.maximum(reached[best] - heights, 0.0)
+    steps = strides[best] * (gains > 0)[:, None]
+    return _Climbers(
+        z + steps, np.maximum(reached[best], heights), covariances, gradients, steps, gains < SETTLED_GAIN
+    )
+
+
+def _updated(covariances: Floats, steps: Floats, changes: Floats) -> Floats:
+    """The BFGS update, left out where the last step met no curvature."""
+    products = np.vecdot(steps, changes)[:, None, None]
+    projectors = np.eye(steps.shape[1]) - steps[:, :, None] * changes[:, None] / products
+    updated = projectors @ covariances @ projectors.mT + steps[:, :, None] * steps[:, None] / products
+    return np.where(
+        (products > 0) & np.isfinite(updated).all(axis=(1, 2), keepdims=True), updated, covariances
+    )
+
+
+def _distinct(climbers: _Climbers, height: Height, most: int) -> _Climbers:
+    """Those that a valley parts from their nearest better neighbour; at most `most`, the most isolated."""
+    neighbours, distances = _nearest_better(climbers.z, climbers.heights)
+    best, *others = np.argsort(-distances, kind="stable")[:most]
+    z = climbers.z[others, None]
+    between = height(z + VALLEY_FRACTIONS[:, None] * (climbers.z[neighbours[others], None] - z))
+    parted = between.min(axis=1) < climbers.heights[others] - SETTLED_GAIN
+    return climbers.take(np.append(best, np.array(others)[parted]))
+
+
+def _nearest_better(points: Floats, heights: Floats) -> tuple[Integers, Floats]:
+    """For each point, the nearest higher one and its squared distance, which is infinite for the highest."""
+    order = np.argsort(-heights, kind="stable")
+    ordered = points[order]
+    norms = np.vecdot(ordered, ordered)
+    neighbours, distances = np.empty(len(order), dtype=np.int64), np.empty(len(order))
+    for start in range(0, len(order), 64):
+        stop = min(start + 64, len(order))
+        squares = (-2 * ordered[start:stop]) @ ordered[:stop].T
+        squares += norms[:stop]
+        squares[:, start:][np.triu_indices(stop - start)] = np.inf
+        nearest = squares.argmin(axis=1)
+        neighbours[order[start:stop]] = order[nearest]
+        distances[order[start:stop]] = squares[np.arange(stop - start), nearest] + norms[start:stop]
+    return neighbours, distances

@@ -1,0 +1,58 @@
+"""Modes that are known from climbing, and how a reference is made to cover them."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import log_softmax
+
+from bandhpc.core.arrays import Floats
+from bandhpc.sampling.reference import References
+from bandhpc.sampling.target import log_prior
+
+LEAST_LOG_MASS = -14.0
+LEAST_SHARE, MOST_SHARE = 0.05, 0.5  # of a reference, for the peaks that are added to it
+COVERED = 2.0  # nats by which a reference may fall short at a peak
+
+
+@dataclass(frozen=True)
+class Peaks:
+    """Gaussian approximations of M modes of the posterior."""
+
+    z: Floats  # (M, d)
+    log_likelihood: Floats  # (M,)
+    axes: Floats  # (M, d, d), in columns
+    curvatures: Floats  # (M, d), of -ln L along those axes
+
+    @classmethod
+    def none(cls, dimension: int) -> "Peaks":
+        return cls(
+            np.zeros((0, dimension)),
+            np.zeros(0),
+            np.zeros((0, dimension, dimension)),
+            np.zeros((0, dimension)),
+        )
+
+    @classmethod
+    def at(cls, z: Floats, heights: Floats, covariances: Floats) -> "Peaks":
+        """Those of these modes that may hold some of the posterior."""
+        variances, axes = np.linalg.eigh(covariances)
+        variances = variances.clip(1e-24, 1.0)
+        kept = log_softmax(heights + np.log(variances).sum(axis=1) / 2) > LEAST_LOG_MASS
+        return cls(z[kept], (heights - log_prior(z))[kept], axes[kept], 1 / variances[kept] - 1)
+
+    def added_to(self, reference: References, beta: float) -> References:
+        """One mixture, with a component more for each peak, as tempered to `beta`, where it is too thin."""
+        if not len(self.z):
+            return reference
+        sds = 1 / np.sqrt(1 + beta * self.curvatures)
+        log_volumes = np.log(sds).sum(axis=1)
+        log_masses = log_softmax(beta * self.log_likelihood + log_prior(self.z) + log_volumes)
+        log_tops = log_masses - log_volumes - reference.dimension * np.log(2 * np.pi) / 2
+        thin = reference.log_density(self.z[None])[0] < log_tops - COVERED
+        thin &= log_masses > LEAST_LOG_MASS
+        if not thin.any():
+            return reference
+        share = np.clip(np.exp(log_masses[thin]).sum(), LEAST_SHARE, MOST_SHARE)
+        weights = np.exp(log_masses[thin] / 2)  # the root, so that a light mode is still tried often
+        weights *= share / weights.sum()
+        return reference.extended(weights, self.z[thin], (self.axes * sds[:, None])[thin])

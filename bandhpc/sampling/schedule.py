@@ -1,0 +1,54 @@
+"""How long each round is, and when the settings are tuned again. None of it depends on the user's `ess`."""
+
+from dataclasses import dataclass, replace
+from math import ceil
+
+from bandhpc.sampling.target import Target
+from bandhpc.sampling.verdict import Diagnostics
+
+DEFAULT_ESS = 1000
+FIRST_SCANS = 12
+GROWTH = 0.3  # of a frozen run, by each round that extends it
+STALE = 16  # times the run that it was tuned on: a run this long that falls short is tuned again
+
+
+@dataclass(frozen=True)
+class Round:
+    """Scans are counted from the end of the warm-up that follows new settings. Negative ones are not recorded."""
+
+    number: int
+    start: int
+    stop: int
+    tuned_on: int  # the scans that the settings were learnt from, or 0 while they are provisional
+
+    @classmethod
+    def afresh(cls, number: int = 1, scans: int = FIRST_SCANS, tuned_on: int = 0) -> "Round":
+        return cls(number, -max(scans // 8, 4), scans, tuned_on)
+
+    @property
+    def scans(self) -> range:
+        return range(self.start, self.stop)
+
+    @property
+    def extends(self) -> bool:
+        """Whether it adds to the last round's trace, under the same settings."""
+        return self.start > 0
+
+    def following(self, found: Diagnostics, target: Target) -> "Round":
+        # A reference has d^2 / 2 numbers to learn. A force makes up for a rough one.
+        needed = max(100, 4 * target.dimension) if target.force else max(300, target.dimension**2)
+        sizes = sorted(found.bulk_ess)
+        mixed = sizes[len(sizes) // 2] >= needed and sizes[0] >= max(needed / 4, 2 * found.walkers)
+        if not mixed or (found.drifting and not self.tuned_on):
+            return Round.afresh(self.number + 1, 2 * self.stop)
+        if not self.tuned_on:
+            return Round.afresh(self.number + 1, 3 * self.stop, tuned_on=self.stop)
+        if self.stop >= STALE * self.tuned_on and found.shortfalls(DEFAULT_ESS):
+            return Round.afresh(self.number + 1, self.stop // 2, tuned_on=self.stop)
+        more = max(ceil(GROWTH * self.stop), FIRST_SCANS)
+        return Round(self.number + 1, self.stop, self.stop + more, self.tuned_on)
+
+    def within(self, scans: int, recorded: int) -> "Round | None":
+        """Cut to this many scans; or None, if it would then give little more than the `recorded` ones."""
+        stop = min(self.stop, self.start + scans)
+        return replace(self, stop=stop) if stop == self.stop or stop >= 1.1 * recorded else None

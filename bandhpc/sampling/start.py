@@ -1,0 +1,84 @@
+"""The start of a run: draws from the prior, a search for modes among them, and a first ladder."""
+
+import logging
+from dataclasses import replace
+from math import ceil
+
+import numpy as np
+
+from bandhpc.core.arrays import Floats
+from bandhpc.core.errors import InputError
+from bandhpc.parallel.team import Team
+from bandhpc.sampling.adaptation import first_settings
+from bandhpc.sampling.annealing import Particles, anneal
+from bandhpc.sampling.peak_search import find_peaks
+from bandhpc.sampling.plan import Plan, Purpose, stream
+from bandhpc.sampling.replicas import Replicas
+from bandhpc.sampling.settings import Settings
+from bandhpc.sampling.target import Calls, CountedLikelihood, Target
+
+MOST_PRIOR_DRAWS = 100_000
+
+logger = logging.getLogger(__name__)
+
+
+def begin(target: Target, plan: Plan, team: Team, max_calls: int) -> tuple[Settings, Replicas, Calls]:
+    dimension, likelihood = target.dimension, _SharedLikelihood(target, plan, team)
+    # An emulator is smooth on the scale of its design, so its modes have wide basins.
+    effort = 1 if target.force else 2 if dimension == 1 else 8
+    each_ladder = max(ceil(max(128, 6 * dimension) * (1 if target.force else 2) / plan.ladders), 8)
+    particles = plan.ladders * each_ladder
+    draws = max(min(512 * effort, max_calls // 8), particles)
+    z, at_z = _draw_prior(likelihood, plan, (draws, dimension), particles // 4)
+
+    starts = min(32 * effort, max_calls // (16 * (dimension + 7)) + 1)
+    most_steps = 12 if target.force else 12 + 3 * dimension
+    peaks = find_peaks(likelihood, z, at_z, starts=starts, most_steps=most_steps)
+    logger.info("The search for modes found %d in %d calls", max(len(peaks.z), 1), likelihood.calls.total)
+
+    chosen = np.sort(np.arange(particles) % len(z)).reshape(1, plan.ladders, each_ladder)
+    settings = replace(first_settings(target), peaks=peaks)
+    return anneal(
+        target, plan, team, settings, Particles(z[chosen], at_z[chosen], likelihood.calls), max_calls
+    )
+
+
+class _SharedLikelihood:
+    """ln L at points of any leading shape, which every rank has. Each computes its tiles' share."""
+
+    def __init__(self, target: Target, plan: Plan, team: Team) -> None:
+        self._target, self._tiles, self._team = target, plan.tiles, team
+        self.calls = Calls()
+
+    def __call__(self, z: Floats) -> Floats:
+        points = z.reshape(-1, z.shape[-1])
+        values, calls = zip(
+            *self._team.map(self._evaluate, np.array_split(points, min(self._tiles, len(points)))),
+            strict=True,
+        )
+        self.calls = sum(calls, self.calls)
+        return np.concatenate(values).reshape(z.shape[:-1])
+
+    def _evaluate(self, points: Floats) -> tuple[Floats, Calls]:
+        likelihood = CountedLikelihood(self._target)
+        return likelihood(points), likelihood.calls
+
+
+def _draw_prior(
+    likelihood: _SharedLikelihood, plan: Plan, batch: tuple[int, int], least: int
+) -> tuple[Floats, Floats]:
+    """Prior draws where the likelihood is not zero, and its logarithm there."""
+    rng = stream(plan.seed, Purpose.START)
+    z, at_z = np.zeros((0, batch[1])), np.zeros(0)
+    while len(z) < least and likelihood.calls.total < MOST_PRIOR_DRAWS:
+        drawn = rng.standard_normal(batch)
+        values = likelihood(drawn)
+        z, at_z = np.concatenate([z, drawn[values > -np.inf]]), np.append(at_z, values[values > -np.inf])
+    if not len(z):
+        calls = likelihood.calls
+        failed = f", where the model failed {calls.failed} times" if calls.failed else ""
+        raise InputError(
+            f"The likelihood is zero at all of {calls.total} draws from the prior{failed}. Check the "
+            "model, or narrow the prior to where it is defined."
+        )
+    return z, at_z
