@@ -64,7 +64,7 @@ def anneal(
         rungs.append(settings)
         snapshots.append((particles.z[-1], particles.log_likelihood[-1]))
         logger.info("Annealing: beta = %.3g after %d calls", colder, calls.total)
-    return with_leapfrogs(Settings.stacked(rungs)), _first_replicas(snapshots), calls
+    return with_leapfrogs(Settings.stacked(rungs)), _first_replicas(snapshots, target), calls
 
 
 def _settings_at(
@@ -119,11 +119,13 @@ def _joined(parts: tuple[Particles, ...]) -> Particles:
     )
 
 
-def _first_replicas(snapshots: list[tuple[Floats, Floats]]) -> Replicas:
+def _first_replicas(snapshots: list[tuple[Floats, Floats]], target: Target) -> Replicas:
     """Each ladder takes its own particles: one for each warm rung, and several for the cold one."""
     z, log_likelihood = (np.array(each) for each in zip(*snapshots, strict=True))
     rungs, ladders, particles = log_likelihood.shape
     walkers = min(max(rungs, 4), MOST_WALKERS)
+    if target.force:  # an emulator spends its time in BLAS, which is at its best on batches of eight
+        walkers += -(rungs - 1 + walkers) % 8
     rung = np.append(0, np.minimum(np.arange(rungs - 1 + walkers), rungs - 1))[:, None]
     particle = np.tile(np.arange(len(rung))[:, None] % particles, ladders)
     # The best particle stands for a narrow mode that few have found.

@@ -1,0 +1,39 @@
+"""The JETSCAPE Pb+Pb tables that the benchmarks use, from the folder `sims` under $BANDHPC_DATA."""
+
+import os
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from scipy import stats
+
+import bandhpc as bh
+from bandhpc.core.arrays import Floats
+from bandhpc.storage.tables import read_table
+
+
+@dataclass(frozen=True)
+class Sims:
+    theta: Floats
+    outputs: Floats
+    data: bh.Data
+    bounds: Floats  # (2, p)
+    prior: dict[str, Any]
+
+    @classmethod
+    def read(cls) -> "Sims":
+        if "BANDHPC_DATA" not in os.environ:
+            raise SystemExit("Set BANDHPC_DATA to the folder that holds sims/. See docs/performance.md.")
+        folder = Path(os.environ["BANDHPC_DATA"]) / "sims"
+        design, outputs, experiment, prior = (
+            read_table(folder / f"PbPb2760_{name}")
+            for name in ("design", "simulation", "experiment", "prior")
+        )
+        mean, variance = experiment.values
+        ranges = zip(prior.columns, *prior.values, strict=True)
+        uniforms = {name: stats.uniform(low, high - low) for name, low, high in ranges}
+        return cls(design.values, outputs.values, bh.Data(mean, sd=np.sqrt(variance)), prior.values, uniforms)
+
+    def model(self, comm: Any = None) -> bh.Model:
+        return bh.Model(bh.emulate(bh.Runs(self.theta, self.outputs), data=self.data, comm=comm), self.prior)
