@@ -19,7 +19,7 @@ _SD_TOLERANCE = 0.05
 def read_data(file: Path, covariance: Path | None = None) -> Data:
     table = Quantities(file, ("mean", "variance", "sd", "x"))
     mean = table["mean"]
-    x = table["x"] if "x" in table else None
+    x = table.get("x")
     if "variance" in table and "sd" in table:
         raise InputError(f'{file}: expected either "variance" or "sd", but found both.')
     spread = "variance" if "variance" in table else "sd"

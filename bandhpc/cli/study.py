@@ -11,7 +11,7 @@ from bandhpc.core.errors import InputError
 from bandhpc.core.prior import Prior
 
 # The least value of each option of `calibrate`. Their defaults are left to it.
-_SAMPLER_OPTIONS = {"seed": 0, "ess": 1, "chains": 2, "max_calls": 1}
+_SAMPLER_OPTIONS = {"seed": 0, "ess": 1, "chains": 2, "max_calls": 1, "tiles": 1}
 _TOP_LEVEL = (*_SAMPLER_OPTIONS, "output")
 # Each way to give a model's predictions, and the keys that go with it.
 _SOURCES = {

@@ -18,7 +18,10 @@ from bandhpc.simulation.runs import Runs
 from bandhpc.solvers.constant import ConstantSolver
 
 MOST_COMPONENTS = 64
+MOST_BYTES = 4_000_000_000  # of the processes' triangular factors, which every rank holds
 COMPONENTS_AT_ONCE = 4
+SMOOTH_COMPONENTS = 16
+LEAST_ROUGHNESS = 0.02
 LEAST_GAIN = 0.1  # twice the information, in nats, that a component must add
 
 logger = logging.getLogger(__name__)
@@ -49,6 +52,12 @@ def emulate(
 
 def _fit(runs: Runs, data: Data | None, count: int | None, fingerprint: str, team: Team) -> Fit:
     screened = screen(runs)
+    affordable = MOST_BYTES // (4 * len(screened.theta) ** 2)
+    if count is not None and count > affordable:
+        raise InputError(
+            f"components is {count}, but with {len(screened.theta)} runs only {affordable} fit in "
+            f"{MOST_BYTES / 1e9:g} GB."
+        )
     low, high = screened.theta.min(axis=0), screened.theta.max(axis=0)
     box = Box((low + high) / 2, screened.varied_parameters / np.where(high > low, high - low, 1.0))
     points, every_run = box.points(screened.theta), np.arange(len(screened.theta))
@@ -59,7 +68,7 @@ def _fit(runs: Runs, data: Data | None, count: int | None, fingerprint: str, tea
     logger.info(
         "Fitting an emulator to %d runs of %d parameters and %d observables", *points.shape, len(units)
     )
-    folds = CrossValidation(points, outputs, count or MOST_COMPONENTS, team)
+    folds = CrossValidation(points, outputs, count or min(MOST_COMPONENTS, affordable), team)
     components = Components.of(outputs, every_run, folds.available)
     basis = (screened.varied_outputs * units)[:, None] * components.axes
     if count is None:
@@ -107,12 +116,24 @@ def _units(screened: Screened, runs: Runs, data: Data | None) -> Floats:
     """The unit of each output: its measurement's error where there is one, so that components follow those."""
     spreads = np.where(screened.varied_outputs, np.nanstd(screened.outputs, axis=0), 1.0)
     if data is None:
-        return spreads
+        return spreads * np.sqrt(_roughness(screened.outputs, spreads))
     measured = data.columns_in(runs.observables, len(spreads), "the runs")
     varied = screened.varied_outputs[measured]
     units: Floats = spreads * (np.median((data.sd / spreads[measured])[varied]) if varied.any() else 1.0)
     units[measured] = data.sd
     return units
+
+
+def _roughness(outputs: Floats, spreads: Floats) -> Floats:
+    """The share of each output's sd that the leading components leave, which is mostly the simulator's noise.
+
+    Giving rough outputs less weight keeps their noise out of the components.
+    """
+    standard = np.nan_to_num((outputs - np.nanmean(outputs, axis=0)) / spreads)
+    _, singular, directions = np.linalg.svd(standard, full_matrices=False)
+    leading = min(SMOOTH_COMPONENTS, min(standard.shape) // 4)
+    shares: Floats = np.sqrt(singular[leading:] ** 2 @ directions[leading:] ** 2 / len(standard))
+    return np.maximum(shares, LEAST_ROUGHNESS)
 
 
 def _resolution(basis: Floats, runs: Runs, data: Data | None) -> Floats | None:

@@ -165,5 +165,7 @@ def test_a_reference_has_the_density_of_a_mixture_of_scipys_t():
     z = np.random.default_rng(0).normal(size=(3, 50, 2)) * 3
     for row, found in enumerate(references.log_density(z)):
         parts = zip(references.weights[row], references.means[row], references.factors[row], strict=True)
-        density = sum(w * stats.multivariate_t(m, f @ f.T, references.freedom).pdf(z[row]) for w, m, f in parts)
+        density = sum(
+            w * stats.multivariate_t(m, f @ f.T, references.freedom).pdf(z[row]) for w, m, f in parts
+        )
         np.testing.assert_allclose(found, np.log(density), atol=1e-10)

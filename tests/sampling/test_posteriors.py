@@ -55,7 +55,13 @@ PROBLEMS = {
         lambda x: x[:, 0],
         0.1 * np.sqrt(2 / np.pi),
     ),
-    "prior 1e4 times too wide": (lambda x: normal(x, 0, 1), box(3, 1e4), -3 * np.log(2e4), lambda x: x[:, 0] ** 2, 1),
+    "prior 1e4 times too wide": (
+        lambda x: normal(x, 0, 1),
+        box(3, 1e4),
+        -3 * np.log(2e4),
+        lambda x: x[:, 0] ** 2,
+        1,
+    ),
     "twelve sd into the prior's tail": (
         lambda x: normal(x, 15, 0.5),
         {"a": stats.norm(), "b": stats.norm()},
@@ -85,7 +91,9 @@ PROBLEMS = {
         1 / 3,
     ),
     "25 modes": (
-        lambda x: logsumexp(normal(x[..., None, None], np.arange(-4, 5, 2)[:, None], 0.05), axis=-1).sum(axis=1),
+        lambda x: logsumexp(normal(x[..., None, None], np.arange(-4, 5, 2)[:, None], 0.05), axis=-1).sum(
+            axis=1
+        ),
         box(2, 5),
         np.log(25 / 100),
         lambda x: x[:, 0] > 3,
