@@ -7,18 +7,6 @@ from bandhpc.parallel.log import process_log
 from bandhpc.parallel.log_settings import LogSettings
 
 
-@pytest.fixture
-def comm():
-    """A private copy of the world. Only tests marked `mpi` may ask for it."""
-    from mpi4py import MPI
-
-    if MPI.COMM_WORLD.size < 2:
-        pytest.skip("needs at least 2 ranks")
-    copy = MPI.COMM_WORLD.Dup()
-    yield copy
-    copy.Free()
-
-
 @pytest.fixture(autouse=True)
 def unconfigured_log(monkeypatch):
     for name in os.environ:
