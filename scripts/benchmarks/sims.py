@@ -101,7 +101,8 @@ def pocomc(model: bh.Model, sims: Sims, rate: float, ours: Floats) -> None:
 def surmise(sims: Sims, rate: float) -> None:
     import arviz
 
-    emulator, _ = timed(lambda: peers.surmise_emulator(sims.theta, sims.outputs, "PCGPwM", 12))
+    # In units of the data's errors, since surmise refuses variances as small as these data have.
+    emulator, _ = timed(lambda: peers.surmise_emulator(sims.theta, sims.outputs / sims.data.sd, "PCGPwM", 12))
     runs = [
         timed(lambda seed=seed: peers.surmise_chains(sims, emulator, seed)) for seed in range(SURMISE_SEEDS)
     ]

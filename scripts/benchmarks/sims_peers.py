@@ -28,7 +28,7 @@ def surmise_emulator(theta: Floats, outputs: Floats, method: str, components: in
 
 
 def surmise_chains(sims: Sims, emulator: Any, seed: int) -> Floats:
-    """(chain, draw, p)."""
+    """(chain, draw, p), from an emulator of the outputs over the data's sd."""
     import surmise
     from surmise.calibration import calibrator
 
@@ -46,9 +46,9 @@ def surmise_chains(sims: Sims, emulator: Any, seed: int) -> Floats:
     surmise.set_RNG(rng)
     calibrated = calibrator(
         emu=emulator,
-        y=sims.data.y,
+        y=sims.data.y / sims.data.sd,
         x=np.arange(len(sims.data), dtype=float)[:, None],
-        yvar=sims.data.sd**2,
+        yvar=np.ones(len(sims.data)),
         thetaprior=Prior,
         method="directbayeswoodbury",
         args={"sampler": "PTLMC", "theta0": None, "verbose": False, **PTLMC},
