@@ -28,6 +28,8 @@ _WORD = re.compile(r'"((?:[^"]|"")*)"|((?:\[[^]]*]|\([^)]*\)|\S)+)')
 _NUMBER = re.compile(r"[-+\u2212]?(\d+([.,]\d*)?|[.,]\d+)([ed][-+\u2212]?\d+)?", re.IGNORECASE)
 _GROUPED = re.compile(r"[-+\u2212]?[1-9]\d{0,2}[.,]\d{3}")
 _LABEL_HEADING = re.compile(r"|unnamed: 0|index|id|label|name|(run|design|point)s?([ _]?(id|no\.?|number))?")
+_NOTE_HEADING = re.compile(r"(remark|note|comment|description|source|reference|unit)s?")
+_SEPARATOR = re.compile(r"[,;\t]")
 # For each decimal mark, a rewriting after which float() takes that mark and no other.
 _MARKS = {".": str.maketrans("", ""), ",": str.maketrans(",.", ".,"), "": str.maketrans(".", ",")}
 _TYPOGRAPHY = str.maketrans("\u2212dD", "-ee")
@@ -82,10 +84,12 @@ def read_table(path: Path, *, numeric: Collection[str] = (), allow_missing: bool
     # Columns with no name and no content are left by trailing separators and spreadsheets' margins.
     used = [i for i, name in enumerate(header) if name or any(_cell(cells, i) for cells in sample)]
     unused, usual_width = set(range(len(header))) - set(used), mode(map(len, sample))
+    wanted = {name.casefold() for name in numeric}
+    used = _without_notes(used, header, sample, wanted)
     if len(used) > 2 and not header[used[0]] and all(_is_text(_cell(cells, used[1])) for cells in sample):
         del used[0]  # pandas' index, ahead of the real labels
     first_cells = [_cell(_split(text, separator, used[0] + 1), used[0]) for _, text in rows]
-    known = header[used[0]].casefold() in {name.casefold() for name in numeric}
+    known = header[used[0]].casefold() in wanted
     labelled = len(used) > 1 and not known and _are_labels(header[used[0]], first_cells)
     kept = used[labelled:]
     for i in kept:
@@ -93,23 +97,38 @@ def read_table(path: Path, *, numeric: Collection[str] = (), allow_missing: bool
             raise InputError(f"{path}, line {header_line}, column {i + 1}: expected a name, but found none.")
     columns = as_names([header[i] for i in kept], len(kept), f"{path}, line {header_line}")
 
-    mark = _decimal_mark(rows, separator, kept[0])
+    mark, last = _decimal_mark(rows, separator, kept[0]), max(used)
     values = np.empty((len(rows), len(columns)))
     for row, (line, text) in enumerate(rows):
         cells = _split(text, separator)
         spare = [_cell(cells, i) for i in unused] + cells[len(header) :]
         # Where rows end in a separator, one that has lost a cell would pass as one with a missing value.
-        shifted = len(cells) < usual_width and not "".join(cells[used[-1] :]).strip()
-        if len(cells) <= used[-1] or shifted or "".join(spare).strip():
+        shifted = len(cells) < usual_width and not "".join(cells[last:]).strip()
+        if len(cells) <= last or shifted or "".join(spare).strip():
             raise InputError(
                 f"{path}, line {line}: expected {len(used)} cells, as in the header on line {header_line}, "
                 f'but found {len(cells)} in "{text[:40]}". Look for a lost cell, or for a separator inside '
                 "a name or number. Start titles and notes with #."
             )
         values[row] = _numbers([cells[i] for i in kept], mark, allow_missing, f"{path}, line {line}", columns)
-    empty = tuple(n for n, text in blanks if n > header_line and len(_split(text, separator)) > used[-1])
+    empty = tuple(n for n, text in blanks if n > header_line and len(_split(text, separator)) > last)
     labels = tuple(first_cells) if labelled else None
     return Table(path, columns, labels, values, tuple(line for line, _ in rows), empty)
+
+
+def _without_notes(
+    used: list[int], header: Sequence[str], sample: Sequence[Sequence[str]], wanted: Collection[str]
+) -> list[int]:
+    """The columns less those of remarks, and with one of names in front wherever it stood."""
+
+    def headed(pattern: re.Pattern[str]) -> list[int]:
+        found = (
+            i for i in used if pattern.fullmatch(header[i].casefold()) and header[i].casefold() not in wanted
+        )
+        return [i for i in found if header[i] and not any(_NUMBER.fullmatch(_cell(row, i)) for row in sample)]
+
+    names, notes = headed(_LABEL_HEADING)[:1], headed(_NOTE_HEADING)
+    return names + [i for i in used if i not in names + notes] or used
 
 
 def _header_and_rows(path: Path) -> tuple[Line, list[Line], list[Line]]:
@@ -124,6 +143,7 @@ def _header_and_rows(path: Path) -> tuple[Line, list[Line], list[Line]]:
             content.append((line, _END_COMMENT.split(text)[0] if "#" in text else text))
         elif not content:
             top_comment = (line, text.lstrip().lstrip("#"))
+    content = content[_title_lines(content) :]
     if content and not any(map(_is_text, re.split(r"[\s,;]+", content[0][1]))):
         line, text = content[0]
         if top_comment:  # where numpy.savetxt puts the names
@@ -134,6 +154,17 @@ def _header_and_rows(path: Path) -> tuple[Line, list[Line], list[Line]]:
         found = "only one line" if content else "nothing"
         raise InputError(f"{path}: expected a header of names and rows of numbers, but found {found}.")
     return content[0], content[1:], blanks
+
+
+def _title_lines(content: Sequence[Line]) -> int:
+    """The number of lines of a single cell that stand above a header of several."""
+    for index, (_, text) in enumerate(content[:_SAMPLE_ROWS]):
+        cells = _SEPARATOR.split(text.rstrip(",;\t "))
+        if len(cells) > 1:
+            return index if all(_is_text(cell) for cell in cells[1:]) else 0
+        if not any(map(_is_text, text.rstrip(",;\t ").split())):
+            break
+    return 0
 
 
 def _separator(header: str, sample: Sequence[str]) -> str:
@@ -167,7 +198,7 @@ def _header(path: Path, line: int, cells: Sequence[str], sample: Sequence[Sequen
     names = [cell.strip() for cell in cells]
     if not any(names):
         raise InputError(f"{path}, line {line}: expected a header of names, but found none.")
-    if len(sample) > 1 and sum(map(_is_text, sample[0])) > max(1, len(sample[0]) / 2):
+    if len(sample) > 1 and _is_more_header(*sample[:2]):
         raise InputError(
             f'{path}: expected numbers under the header on line {line}, but found "{sample[0][1].strip()}". '
             "Keep one line of names, and start titles and lines of units with #."
@@ -179,6 +210,11 @@ def _header(path: Path, line: int, cells: Sequence[str], sample: Sequence[Sequen
     if surplus and (all(map(_is_text, first_cells)) or _are_counted(first_cells)):
         return ["", *names]
     return names
+
+
+def _is_more_header(row: Sequence[str], below: Sequence[str]) -> bool:
+    words = sum(map(_is_text, row))
+    return len(row) > 1 and words > 0 and words > sum(map(_is_text, below)) + 1
 
 
 def _is_text(cell: str) -> bool:

@@ -21,7 +21,7 @@ FAILURES = {
 
 def failing_above_zero(failure, **options):
     def function(theta):
-        return theta + failure() if (theta > 0).any() else theta
+        return np.where(theta > 0, failure(), theta) if (theta > 0).any() else theta
 
     return bh.Model(bh.Simulator(function, **options), {"depth": stats.norm()}, name="well")
 

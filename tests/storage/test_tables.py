@@ -94,7 +94,7 @@ def test_missing_cells_are_nan_where_allowed(read):
         ("", "found nothing"),
         ("a,b\n", "only one line"),
         ("1,2\n3,4\n", 'line 1: expected a header of names, but found "1,2"'),
-        ("My runs\na,b\n1,2\n3,4\n", "line 1.*titles"),
+        ("My runs\na b\n1 2\n3 4\n", "line 1.*titles"),
         ("a,b\nGeV,fm\n1,2\n", "line 1.*units"),
         ("a,b,a\n1,2,3\n", 'line 1: "a" appears 2 times'),
         ("a,,b\n1,2,3\n", "line 1, column 2: expected a name"),
@@ -127,6 +127,20 @@ def test_refusals_name_the_place_and_the_cause(read, content, message, allow_mis
 def test_missing_cells_are_refused_by_default(read, cell, found):
     with pytest.raises(InputError, match=f'line 3, column "a": found {found}'):
         read(f"a,b\n1,2\n{cell},4\n")
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        "Runs of 3 May\nsecond try,,\n\nname,a,b\nx,1,2\ny,3,4\n",
+        "sep=;\nname;a;b\nx;1;2\ny;3;4\n",
+        "a,b,Name\n1,2,x\n3,4,y\n",
+        "name,a,unit,b,Remarks\nx,1,GeV,2,checked twice\ny,3,fm,4,\n",
+    ],
+)
+def test_titles_and_remarks_are_skipped_and_names_may_stand_anywhere(read, content):
+    table = read(content)
+    assert (table.columns, table.labels, table.values.tolist()) == (("a", "b"), ("x", "y"), [[1, 2], [3, 4]])
 
 
 def test_an_absent_file_or_a_folder_is_refused(tmp_path):
