@@ -10,6 +10,7 @@ from bandhpc.parallel import shutdown as _shutdown  # noqa: F401 (installs its e
 if TYPE_CHECKING:
     from bandhpc.calibration.calibrate import calibrate, sample
     from bandhpc.calibration.predict import predict
+    from bandhpc.calibration.refine import refine
     from bandhpc.calibration.result import Prediction, Result
     from bandhpc.calibration.result_file import load
     from bandhpc.core.data import Data
@@ -19,12 +20,17 @@ if TYPE_CHECKING:
     from bandhpc.models.model import Model
     from bandhpc.models.posterior import Posterior
     from bandhpc.parallel.log import configure_logging
+    from bandhpc.simulation.design import design
+    from bandhpc.simulation.executable import Executable
     from bandhpc.simulation.runs import Runs
+    from bandhpc.simulation.simulate import simulate
     from bandhpc.simulation.simulator import Simulator
+    from bandhpc.simulation.store import load_runs
 
 __all__ = [
     "Data",
     "Emulator",
+    "Executable",
     "Gaussian",
     "InputError",
     "Model",
@@ -37,10 +43,14 @@ __all__ = [
     "__version__",
     "calibrate",
     "configure_logging",
+    "design",
     "emulate",
     "load",
+    "load_runs",
     "predict",
+    "refine",
     "sample",
+    "simulate",
 ]
 
 # Imported on first use, so that the command starts without NumPy.
@@ -56,6 +66,11 @@ _MODULES = {
     "models.model": ("Model",),
     "models.posterior": ("Posterior",),
     "parallel.log": ("configure_logging",),
+    "calibration.refine": ("refine",),
+    "simulation.design": ("design",),
+    "simulation.executable": ("Executable",),
+    "simulation.simulate": ("simulate",),
+    "simulation.store": ("load_runs",),
     "simulation.runs": ("Runs",),
     "simulation.simulator": ("Simulator",),
 }

@@ -1,41 +1,20 @@
-"""`calibrate` and `sample`: from a problem to a result."""
+"""`calibrate` and `sample`: posteriors of predictors and likelihoods that are cheap enough to call at every step."""
 
-import logging
-import os
-import secrets
-import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
-from bandhpc.calibration.conclude import conclude
 from bandhpc.calibration.problem import Problem
 from bandhpc.calibration.result import Result
-from bandhpc.calibration.result_file import Stored, write_stored
-from bandhpc.calibration.resume import stored_run
-from bandhpc.core.arrays import Floats, whole_number
+from bandhpc.calibration.solve import Options, solve
+from bandhpc.core.arrays import Floats
 from bandhpc.core.data import Data
 from bandhpc.core.errors import InputError
 from bandhpc.core.prior import Prior, PriorLike, as_prior
 from bandhpc.models.model import Model
 from bandhpc.models.posterior import Posterior
-from bandhpc.parallel.launch import refuse_split_launch
-from bandhpc.parallel.team import Communicator, Team, open_team
-from bandhpc.sampling.plan import Plan
-from bandhpc.sampling.sampler import DEFAULT_ESS, State, run_sampler
-from bandhpc.sampling.target import Target
-from bandhpc.storage.files import PathLike, check_writable
-
-DEFAULT_CHAINS = 4
-DEFAULT_CALLS = 20_000_000
-CALLS_AN_ESS = 2000  # raises the default limit for a high target
-MOST_ESS = 1_000_000
-MOST_CHAINS = 4096
-MOST_PARAMETERS = 500
-SAVE_SECONDS = 60.0
-
-logger = logging.getLogger(__name__)
+from bandhpc.parallel.team import Communicator, open_team
+from bandhpc.sampling.sampler import DEFAULT_ESS
+from bandhpc.storage.files import PathLike
 
 
 def calibrate(
@@ -61,8 +40,11 @@ def calibrate(
             if len(model) != 1:
                 raise InputError(f"Expected one model, but found {len(model)}. Calibrate each by itself.")
             model = model[0]
-        options = _Options.checked(seed, ess, output, chains, max_calls, tiles, comm)
-        return _solve(Problem.of_posterior(Posterior(model, data)), options, team)
+        options = Options.checked(seed, ess, output, chains, max_calls, tiles, comm)
+        problem = Problem.of_posterior(Posterior(model, data))
+        team.require_same({"ranks": model.ranks})
+        with team.in_groups(model.ranks):
+            return solve(problem, options, team)
 
 
 def sample(
@@ -83,92 +65,7 @@ def sample(
     With `vectorized=False` it takes one theta (p,) and returns a number.
     """
     with open_team(comm) as team:
-        options = _Options.checked(seed, ess, output, chains, max_calls, tiles, comm)
-        return _solve(
+        options = Options.checked(seed, ess, output, chains, max_calls, tiles, comm)
+        return solve(
             Problem.of_function(log_likelihood, as_prior(prior), vectorized=vectorized), options, team
         )
-
-
-@dataclass(frozen=True)
-class _Options:
-    plan: dict[str, int | None]  # None where the user left it open
-    ess: int
-    max_calls: int
-    output: Path | None
-
-    @classmethod
-    def checked(
-        cls,
-        seed: Any,
-        ess: Any,
-        output: Any,
-        chains: Any,
-        max_calls: Any,
-        tiles: Any,
-        comm: Communicator | None,
-    ) -> "_Options":
-        def optional(value: object, what: str, least: int, most: int | None = None) -> int | None:
-            return None if value is None else whole_number(value, what, least=least, most=most)
-
-        ess = whole_number(ess, "ess", least=1, most=MOST_ESS)
-        plan = {
-            "seed": optional(seed, "seed", 0),
-            "chains": optional(chains, "chains", 2, MOST_CHAINS),
-            "tiles": optional(tiles, "tiles", 1, 2**20),
-        }
-        max_calls = optional(max_calls, "max_calls", 1) or max(DEFAULT_CALLS, CALLS_AN_ESS * ess)
-        if output is not None:
-            if not isinstance(output, str | os.PathLike):
-                raise InputError(f"output: expected a file's name, but found {output!r}.")
-            refuse_split_launch(comm)
-        # Absolute, since a simulator may change directory.
-        return cls(plan, ess, max_calls, None if output is None else Path(output).absolute())
-
-
-def _solve(problem: Problem, options: _Options, team: Team) -> Result:
-    if len(problem.prior) > MOST_PARAMETERS:
-        raise InputError(
-            f"The prior has {len(problem.prior)} parameters, but the limit is {MOST_PARAMETERS}."
-        )
-    output, ess, target = options.output, options.ess, problem.target()
-    limits = {"ess": ess, "max_calls": options.max_calls}
-    team.require_same(problem.fingerprint() | options.plan | limits | {"output": output and output.name})
-    stored = stored_run(output, problem, options.plan, team) if output else None
-    if stored and stored.result.settings["finished"] and not stored.state.diagnostics.shortfalls(ess):
-        logger.info("%s already holds this run, finished", output)
-        return stored.result
-    if output and stored:
-        logger.info("Continuing the run in %s from %d calls", output, stored.result.calls)
-        team.on_root(lambda: check_writable(output))
-    start = stored.state if stored else _new_plan(target, options, team)
-    saved_at = time.monotonic()
-
-    def save(state: State, *, finished: bool) -> Result:
-        result = conclude(problem, state, limits, team, finished=finished)
-        if output:
-            team.on_root(lambda: write_stored(output, Stored(result, state)))
-        return result
-
-    def save_if_due(state: State) -> None:
-        nonlocal saved_at
-        if output and team.on_root(lambda: time.monotonic() - saved_at > SAVE_SECONDS):
-            save(state, finished=False)
-            saved_at = time.monotonic()
-
-    return save(run_sampler(target, start, team, keep=save_if_due, **limits), finished=True)
-
-
-def _new_plan(target: Target, options: _Options, team: Team) -> Plan:
-    seed = options.plan["seed"]
-    plan = Plan.make(
-        target,
-        seed=team.on_root(lambda: secrets.randbits(32)) if seed is None else seed,
-        chains=options.plan["chains"] or DEFAULT_CHAINS,
-        tiles=options.plan["tiles"],
-        ranks=team.size,
-    )
-    logger.info(
-        "Plan: %d ladders in %d tiles over %d ranks. To repeat it: seed=%d, chains=%d, tiles=%d",
-        *(plan.ladders, plan.tiles, team.size, plan.seed, plan.chains, plan.tiles),
-    )
-    return plan

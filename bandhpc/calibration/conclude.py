@@ -60,6 +60,7 @@ def conclude(
         settings={**asdict(plan), **limits, "finished": finished},
         fingerprint=problem.fingerprint(),
         predictions=predictions,
+        refinement=problem.refinement,
         versions=dict(_versions()),
     )
 

@@ -84,7 +84,8 @@ def predict_at(
         scatter = gaussian.covariance.draw(gaussian.mean.shape, stream(seed, Purpose.PREDICT, index))
         return gaussian.mean, gaussian.covariance.diagonal().sum(axis=0, keepdims=True), scatter
 
-    parts = team.map(predict_task, range(len(tasks)), label="Predicting")
+    with team.in_groups(model.ranks):
+        parts = team.map(predict_task, range(len(tasks)), label="Predicting")
     means, variances, scatter = (np.concatenate(each) for each in zip(*parts, strict=True))
     variance = means.var(axis=0, ddof=1) + variances.sum(axis=0) / count
     if errors is not None:

@@ -14,6 +14,7 @@ from bandhpc.emulation.emulator import Emulator
 from bandhpc.models.emulated import EmulatedLikelihood
 from bandhpc.models.model import naming_failures
 from bandhpc.models.posterior import Posterior
+from bandhpc.refinement.record import Refinement
 from bandhpc.sampling.target import Force, Target
 
 
@@ -23,6 +24,7 @@ class Problem:
     prior: Prior
     log_likelihood: Callable[[Floats], Floats]  # of theta
     posterior: Posterior | None = None
+    refinement: Refinement | None = None  # that made the posterior's emulator
 
     @classmethod
     def of_posterior(cls, posterior: Posterior) -> "Problem":
@@ -45,7 +47,13 @@ class Problem:
         force: Force | None = None
         if isinstance(self.log_likelihood, EmulatedLikelihood):
             force = self.log_likelihood.force
-        return Target(len(self.prior), lambda z: self.log_likelihood(self.prior.theta(z)), force)
+        predictor = self.posterior and self.posterior.model.predictor
+        return Target(
+            len(self.prior),
+            lambda z: self.log_likelihood(self.prior.theta(z)),
+            force,
+            lambda: getattr(predictor, "last_rejection", ""),
+        )
 
     def fingerprint(self) -> dict[str, Any]:
         """The parts that can be told from their contents. User code is checked by calling it."""
@@ -60,7 +68,11 @@ class Problem:
     def review(self, theta: Floats) -> tuple[list[str], bool]:
         """Warnings about a posterior with draws theta (n, p), and whether the model can bear it."""
         if isinstance(self.log_likelihood, EmulatedLikelihood):
-            return self.log_likelihood.review(theta)
+            warnings, bearable = self.log_likelihood.review(theta)
+            if self.refinement is None:
+                return warnings, bearable
+            faults = self.refinement.shortfalls()
+            return faults + self.refinement.cautions() + warnings, bearable and not faults
         return [], True
 
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from bandhpc.core.arrays import Floats
 from bandhpc.core.names import Names
+from bandhpc.refinement.record import Refinement
 from bandhpc.sampling.verdict import Diagnostics
 
 
@@ -37,6 +38,7 @@ class Result:
     settings: dict[str, Any]
     fingerprint: dict[str, Any]
     predictions: Prediction | None = None  # at the data's x
+    refinement: Refinement | None = None  # from `refine`
     versions: dict[str, str] = field(default_factory=dict)
 
     @property
@@ -98,6 +100,7 @@ class Result:
                 f"ln Z = {self.log_evidence:.3f} +- {self.log_evidence_error:.3f}",
                 f"{chains} chains of {length} draws, {len(found.betas)} rungs, {found.round_trips} round trips, "
                 f"{self.calls} likelihood calls, seed {self.seed}",
+                *([str(self.refinement)] if self.refinement else []),
             ]
         )
 

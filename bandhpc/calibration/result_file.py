@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from bandhpc.calibration.result import Prediction, Result
+from bandhpc.refinement.record import Refinement
 from bandhpc.sampling.sampler import State
 from bandhpc.sampling.verdict import Diagnostics
 from bandhpc.storage import netcdf
@@ -60,6 +61,9 @@ def write_stored(path: Path, stored: Stored) -> None:
     if result.predictions:
         metadata["observables"] = result.predictions.names
         groups["predicted"] = _prediction_group(result.predictions)
+    if result.refinement:
+        metadata["refinement"], refined = flatten(result.refinement)
+        groups["refinement"] = netcdf.Group(refined)
     netcdf.write(path, "result", metadata, groups | {"sampler": netcdf.Group(arrays)})
 
 
@@ -80,10 +84,14 @@ def _result(metadata: Mapping[str, Any], groups: Mapping[str, netcdf.Arrays]) ->
         predictions = Prediction(
             predicted["mean"], predicted["sd"], predicted["draws"], predicted.get("x"), names
         )
+    refinement = None
+    if "refinement" in groups:
+        refinement = restore(Refinement, metadata["refinement"] | groups["refinement"])
     return Result(
         draws={name: groups["posterior"][name] for name in metadata["parameters"]},
         log_likelihood=groups["sample_stats"]["total_log_likelihood"],
         diagnostics=restore(Diagnostics, metadata["sampler"] | groups["sampler"], "diagnostics."),
         predictions=predictions,
+        refinement=refinement,
         **{name: metadata[name] for name in _PLAIN_FIELDS},
     )

@@ -17,30 +17,41 @@ POINTS_TO_CHECK = 16
 
 def stored_run(output: Path, problem: Problem, settings: Mapping[str, Any], team: Team) -> Stored | None:
     """The run that `output` holds, if any. Of `settings`, those that are None take the stored value."""
-
-    def read() -> Stored | None:
-        if not output.is_file():
-            check_writable(output)
-            return None
-        try:
-            return read_stored(output)
-        except InputError as error:
-            raise InputError(f"{error} It is left as it is: remove it, or choose another output.") from None
-
-    stored = team.on_root(read)
+    stored = team.on_root(lambda: read_output(output))
     if stored is None:
         return None
-    then = stored.result.fingerprint | stored.result.settings
-    now = problem.fingerprint() | {key: value for key, value in settings.items() if value is not None}
-    changes = [_describe(key, then[key], value) for key, value in now.items() if value != then[key]]
-    if not changes and not team.on_root(lambda: _same_likelihood(problem, stored)):
-        changes = ["the model's code, which gives other likelihoods at the stored points"]
-    if changes:
-        raise InputError(
-            f"{output} holds a run of another problem. What has changed: {'; '.join(changes)}. It is left as "
-            "it is: remove it, or choose another output."
-        )
+    require_unchanged(
+        output, stored.result.fingerprint | stored.result.settings, problem.fingerprint() | given(settings)
+    )
+    if not _same_likelihood(problem, stored, team):
+        raise another_problem(output, "the model's code, which gives other likelihoods at the stored points")
     return stored
+
+
+def read_output(output: Path) -> Stored | None:
+    if not output.is_file():
+        check_writable(output)
+        return None
+    try:
+        return read_stored(output)
+    except InputError as error:
+        raise InputError(f"{error} It is left as it is: remove it, or choose another output.") from None
+
+
+def given(settings: Mapping[str, Any]) -> dict[str, Any]:
+    return {key: value for key, value in settings.items() if value is not None}
+
+
+def require_unchanged(output: Path, then: Mapping[str, Any], now: Mapping[str, Any]) -> None:
+    if changes := [_describe(key, then[key], value) for key, value in now.items() if value != then[key]]:
+        raise another_problem(output, "; ".join(changes))
+
+
+def another_problem(output: Path, change: str) -> InputError:
+    return InputError(
+        f"{output} holds a run of another problem. What has changed: {change}. It is left as it is: remove it, "
+        "or choose another output."
+    )
 
 
 def _describe(key: str, then: Any, now: Any) -> str:
@@ -49,9 +60,10 @@ def _describe(key: str, then: Any, now: Any) -> str:
     return f"the {key}, from {then} to {now}" if isinstance(now, int) else f"the {key}"
 
 
-def _same_likelihood(problem: Problem, stored: Stored) -> bool:
+def _same_likelihood(problem: Problem, stored: Stored, team: Team) -> bool:
     """At replicas of every temperature, so that a change away from the posterior shows too."""
     replicas = stored.state.replicas
     chosen = np.linspace(0, replicas.log_likelihood.size - 1, POINTS_TO_CHECK).astype(int)
-    found = problem.target().log_likelihood(replicas.z.reshape(-1, len(problem.prior))[chosen])
+    z = replicas.z.reshape(-1, 1, len(problem.prior))[chosen]
+    found = np.concatenate(team.map(problem.target().log_likelihood, z))
     return np.allclose(np.fmax(found, -np.inf), replicas.log_likelihood.ravel()[chosen], rtol=1e-7, atol=1e-5)

@@ -36,7 +36,7 @@ def run(study_file: Path, log_flags: LogOptions, progress: str) -> Exit:
     except ModelError as error:
         status, message = Exit.FAILURE, f"{error}\n{_user_traceback(error, comm)}"
     except KeyboardInterrupt:
-        logger.warning("Stopped. Run the same command again to resume.")
+        logger.warning("Stopped. The same command will resume from whatever was saved.")
         return Exit.STOPPED
     except (Exception, SystemExit) as error:  # a simulator's sys.exit(0) must not pass for convergence
         status, message = Exit.FAILURE, "the run failed.\n" + "".join(traceback.format_exception(error))

@@ -48,6 +48,6 @@ def positions(wanted: Sequence[str], offered: Sequence[str], *, wanted_by: str, 
     missing = [name for name in wanted if name not in place]
     if missing:
         unclaimed = sorted(set(offered) - set(wanted), key=place.__getitem__)
-        hint = suggestion(missing[0], unclaimed) or f" It has {quoted(offered)}."
+        hint = suggestion(missing[0], unclaimed) or f" The latter has {quoted(offered)}."
         raise InputError(f"{quoted(missing)}: found in {wanted_by}, but not in {offered_by}.{hint}")
     return np.array([place[name] for name in wanted], dtype=np.int64)

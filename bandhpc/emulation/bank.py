@@ -58,16 +58,22 @@ class Bank:
             for group in cache_sized_groups(len(left), left.shape[2] * self.weights[0].nbytes):
                 correlations = matern(self._design[group] @ left[group])
                 means[group, rows] = (self.weights[group, None] @ correlations)[:, 0]
-                explained[group, rows] = self._explained(group, correlations)
+                white = self._whitened(group, correlations)
+                explained[group, rows] = np.einsum("kmb,kmb->kb", white, white)
         return means.T, (np.maximum(self._amplitudes - explained, 0.0) + self._nuggets).T
 
-    def _explained(self, group: slice, correlations: Floats) -> Floats:
+    def covariances(self, points: Floats) -> tuple[Floats, Floats]:
+        """The processes' covariances (k, B, B) between points (B, p), and the nuggets (k, 1) that a run would add."""
+        left, right = distance_factors(points * self.inverse_lengths)
+        white = self._whitened(slice(None), matern(self._design @ left.mT))
+        return self._amplitudes[:, None] * matern(right @ left.mT) - white.mT @ white, self._nuggets
+
+    def _whitened(self, group: slice, correlations: Floats) -> Floats:
         white = np.empty_like(correlations)
         for panel in self._panels:
             height, width = panel.shape[1:]
             np.matmul(panel[group], correlations[:, :width], out=white[:, width - height : width])
-        explained: Floats = np.einsum("kmb,kmb->kb", white, white)
-        return explained
+        return white
 
 
 def cache_sized_groups(processes: int, bytes_each: int) -> list[slice]:

@@ -11,24 +11,13 @@ from bandhpc.core.covariance import LowRank
 from bandhpc.core.gaussian import Gaussian
 from bandhpc.core.names import Names
 from bandhpc.emulation.bank import Bank, Conditioned
+from bandhpc.emulation.box import Box
 from bandhpc.emulation.process import Training
 from bandhpc.emulation.validation import Validation
 from bandhpc.parallel.team import Team, open_team
 from bandhpc.storage import netcdf
 from bandhpc.storage.files import PathLike
 from bandhpc.storage.records import flatten, restore
-
-
-@dataclass(frozen=True)
-class Box:
-    """The extent of a design. A parameter that it does not vary has a scale of 0."""
-
-    centre: Floats
-    scale: Floats
-
-    def points(self, theta: Floats) -> Floats:
-        """theta in a unit box about the origin."""
-        return (theta - self.centre) * self.scale
 
 
 @dataclass(frozen=True)
@@ -102,5 +91,10 @@ class Emulator:
     @classmethod
     def load(cls, path: PathLike) -> "Emulator":
         values, groups = netcdf.read(Path(path), "emulator")
+        return cls.of(restore(Fit, values | groups["fit"]))
+
+    @classmethod
+    def of(cls, fit: Fit) -> "Emulator":
+        """Made by this process alone."""
         with open_team(None) as team:
-            return cls(restore(Fit, values | groups["fit"]), team)
+            return cls(fit, team)

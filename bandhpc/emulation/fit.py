@@ -1,18 +1,20 @@
 """From a table of runs to a validated emulator."""
 
 import logging
+from dataclasses import dataclass
 
 import numpy as np
 
-from bandhpc.core.arrays import Floats, digest, whole_number
+from bandhpc.core.arrays import Floats, Integers, digest, whole_number
 from bandhpc.core.data import Data
 from bandhpc.core.errors import InputError
-from bandhpc.emulation.emulator import Box, Emulator, Fit
+from bandhpc.emulation.box import Box, knees_of
+from bandhpc.emulation.emulator import Emulator, Fit
 from bandhpc.emulation.folds import CrossValidation
 from bandhpc.emulation.outputs import Components, Outputs
 from bandhpc.emulation.process import fit_hyperparameters
 from bandhpc.emulation.screening import Screened, listed_runs, screen
-from bandhpc.emulation.validation import assess, dropped_factor, variance_inflation
+from bandhpc.emulation.validation import assess, dropped_factor, variance_inflation, wild_runs
 from bandhpc.parallel.team import Communicator, Team, open_team
 from bandhpc.simulation.runs import Runs
 from bandhpc.solvers.constant import ConstantSolver
@@ -22,9 +24,19 @@ MOST_BYTES = 4_000_000_000  # of the processes' triangular factors, which every 
 COMPONENTS_AT_ONCE = 4
 SMOOTH_COMPONENTS = 16
 LEAST_ROUGHNESS = 0.02
+MOST_WILD = 0.05  # of the runs: more than that are a feature of the simulator
+LEAST_TO_TELL_WILD = 15
 LEAST_GAIN = 0.1  # twice the information, in nats, that a component must add
 
 logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Focus:
+    """For runs that gather where the data are fitted: it is there that the emulator must know its errors."""
+
+    knees: Floats  # from the prior, since such runs do not show it
+    least_runs: int
 
 
 def emulate(
@@ -41,75 +53,119 @@ def emulate(
             raise InputError(f"data: expected Data(y, sd=...), but found {type(data).__name__}.")
         if components is not None:
             components = whole_number(components, "components", least=1)
-        problem = {"runs": runs.fingerprint(), "data": data and data.fingerprint(), "components": components}
-        team.require_same(problem)
-        emulator = Emulator(_fit(runs, data, components, digest(problem), team), team)
+        team.require_same(_problem(runs, data, components))
+        emulator = Emulator(fit_runs(runs, data, team, count=components), team)
         logger.info("The emulator has %d components; %s", emulator.components, emulator.validation)
         for warning in emulator.warnings:
             logger.warning("%s", warning)
         return emulator
 
 
-def _fit(runs: Runs, data: Data | None, count: int | None, fingerprint: str, team: Team) -> Fit:
-    screened = screen(runs)
-    affordable = MOST_BYTES // (4 * len(screened.theta) ** 2)
-    if count is not None and count > affordable:
-        raise InputError(
-            f"components is {count}, but with {len(screened.theta)} runs only {affordable} fit in "
-            f"{MOST_BYTES / 1e9:g} GB."
-        )
-    low, high = screened.theta.min(axis=0), screened.theta.max(axis=0)
-    box = Box((low + high) / 2, screened.varied_parameters / np.where(high > low, high - low, 1.0))
-    points, every_run = box.points(screened.theta), np.arange(len(screened.theta))
-    centre, units = np.nanmedian(screened.outputs, axis=0), _units(screened, runs, data)
-    scale = screened.varied_outputs / units
-    outputs = Outputs.completed((screened.outputs - centre) * scale, screened.noise * scale**2)
+def fit_runs(
+    runs: Runs, data: Data | None, team: Team, *, count: int | None = None, focus: Focus | None = None
+) -> Fit:
+    trial = _Trial(screen(runs), runs, data, count, focus, team)
+    # A run that fits the data may be the only witness of a narrow feature, just where that matters.
+    faulty = trial.wild & ~trial.near_data
+    if 0 < faulty.sum() <= max(MOST_WILD * len(faulty), len(faulty) >= LEAST_TO_TELL_WILD):
+        trial = _Trial(trial.screened.without(faulty), runs, data, count, focus, team)
+    return trial.finish(digest(_problem(runs, data, count)))
 
-    logger.info(
-        "Fitting an emulator to %d runs of %d parameters and %d observables", *points.shape, len(units)
-    )
-    folds = CrossValidation(points, outputs, count or min(MOST_COMPONENTS, affordable), team)
-    components = Components.of(outputs, every_run, folds.available)
-    basis = (screened.varied_outputs * units)[:, None] * components.axes
-    if count is None:
-        count = _choose_count(folds, len(components.spreads), _resolution(basis, runs, data))
-    elif count > folds.available:
-        raise InputError(f"components is {count}, but these runs have only {folds.available} to validate.")
-    else:
-        folds.validate(range(count))
 
-    def refit(component: int) -> Floats:
-        start = np.median(folds.hyperparameters[component], axis=0)
-        return fit_hyperparameters(components.training(component, points, every_run), start)
+class _Trial:
+    """A cross-validation of some runs, which the emulator of all of them then starts from."""
 
-    inflation, dropped = variance_inflation(folds, count), dropped_factor(folds, count)
-    validation, wild = assess(folds, inflation, dropped, screened.varied_outputs, units)
-    warnings = list(screened.warnings)
-    if wild.any():
-        warnings.append(
-            f"Far from what the other runs predict, yet fitted: {listed_runs(screened.rows[wild])}."
+    def __init__(
+        self,
+        screened: Screened,
+        runs: Runs,
+        data: Data | None,
+        count: int | None,
+        focus: Focus | None,
+        team: Team,
+    ) -> None:
+        self.screened, self._runs, self._team, size = screened, runs, team, len(screened.theta)
+        affordable = MOST_BYTES // (4 * size**2)
+        if count is not None and count > affordable:
+            raise InputError(
+                f"components is {count}, but with {size} runs only {affordable} fit in {MOST_BYTES / 1e9:g} GB."
+            )
+        knees = focus.knees if focus else knees_of(screened.theta)
+        self._box = Box.around(screened.theta, screened.varied_parameters, knees)
+        self._points = self._box.points(screened.theta)
+        self._centre, self._units = np.nanmedian(screened.outputs, axis=0), _units(screened, runs, data)
+        scale = screened.varied_outputs / self._units
+        outputs = Outputs.completed((screened.outputs - self._centre) * scale, screened.noise * scale**2)
+        self.near_data = np.zeros(size, dtype=bool)
+        if data:
+            order = _by_misfit(self._centre + self._units * outputs.values, runs, data)
+            self.near_data[order[: max(focus.least_runs, size // 3) if focus else size // 50 + 1]] = True
+
+        logger.info(
+            "Fitting an emulator to %d runs of %d parameters and %d observables",
+            *self._points.shape,
+            len(scale),
         )
-    if not validation.passed:
-        warnings.append(
-            f"The emulator fails validation: {validation}. Are there enough runs, and does each row of the "
-            "outputs belong to the same row of the design?"
+        judged = np.flatnonzero(self.near_data) if focus else np.arange(size)
+        self._folds = folds = CrossValidation(
+            self._points, outputs, judged, count or min(MOST_COMPONENTS, affordable), team
         )
-    return Fit(
-        parameters=runs.parameters,
-        observables=runs.observables,
-        box=box,
-        points=points,
-        scores=components.scores[:, :count].copy(),
-        noise=components.noise[:, :count].copy(),
-        hyperparameters=np.array(team.map(refit, range(count), label="Fitting components")),
-        inflation=inflation,
-        offset=centre + units * components.centre,
-        basis=basis[:, :count] * components.spreads[:count],
-        dropped=(screened.varied_outputs * units)[:, None] * dropped,
-        validation=validation,
-        warnings=tuple(warnings),
-        fingerprint=fingerprint,
-    )
+        self._components = Components.of(outputs, np.arange(size), folds.available)
+        self._basis = (screened.varied_outputs * self._units)[:, None] * self._components.axes
+        if count is None:
+            count = _choose_count(folds, len(self._components.spreads), _resolution(self._basis, runs, data))
+        elif count > folds.available:
+            raise InputError(
+                f"components is {count}, but these runs have only {folds.available} to validate."
+            )
+        else:
+            folds.validate(range(count))
+        self._count, self.wild = count, wild_runs(folds, count)
+
+    def finish(self, fingerprint: str) -> Fit:
+        screened, folds, components, count = self.screened, self._folds, self._components, self._count
+
+        def refit(component: int) -> Floats:
+            training = components.training(component, self._points, np.arange(len(self._points)))
+            return fit_hyperparameters(training, np.median(folds.hyperparameters[component], axis=0))
+
+        inflation, dropped = variance_inflation(folds, count), dropped_factor(folds, count)
+        validation = assess(folds, inflation, dropped, screened.varied_outputs, self._units)
+        warnings = list(screened.warnings)
+        if self.wild.any():
+            warnings.append(
+                f"Far from what the other runs predict, yet fitted: {listed_runs(screened.rows[self.wild])}."
+            )
+        if not validation.passed:
+            warnings.append(
+                f"The emulator fails validation: {validation}. Are there enough runs, and does each row of the "
+                "outputs belong to the same row of the design?"
+            )
+        return Fit(
+            parameters=self._runs.parameters,
+            observables=self._runs.observables,
+            box=self._box,
+            points=self._points,
+            scores=components.scores[:, :count].copy(),
+            noise=components.noise[:, :count].copy(),
+            hyperparameters=np.array(self._team.map(refit, range(count), label="Fitting components")),
+            inflation=inflation,
+            offset=self._centre + self._units * components.centre,
+            basis=self._basis[:, :count] * components.spreads[:count],
+            dropped=(screened.varied_outputs * self._units)[:, None] * dropped,
+            validation=validation,
+            warnings=tuple(warnings),
+            fingerprint=fingerprint,
+        )
+
+
+def _problem(runs: Runs, data: Data | None, components: int | None) -> dict[str, object]:
+    return {"runs": runs.fingerprint(), "data": data and data.fingerprint(), "components": components}
+
+
+def _by_misfit(outputs: Floats, runs: Runs, data: Data) -> Integers:
+    measured = outputs[:, data.columns_in(runs.observables, outputs.shape[1], "the runs")]
+    return np.argsort(-ConstantSolver(data.covariance).log_density(measured - data.y), kind="stable")
 
 
 def _units(screened: Screened, runs: Runs, data: Data | None) -> Floats:
@@ -152,7 +208,9 @@ def _choose_count(folds: CrossValidation, most: int, resolution: Floats | None) 
     for start in range(0, most, COMPONENTS_AT_ONCE):
         stop = min(start + COMPONENTS_AT_ONCE, most)
         folds.validate(range(start, stop))
-        spread, missed = ((each[:, :stop] ** 2).mean(axis=0) for each in (folds.scores, folds.errors))
+        spread, missed = (
+            (each[folds.judged, :stop] ** 2).mean(axis=0) for each in (folds.scores, folds.errors)
+        )
         if resolution is None:
             # With no data to go by, detail far below the emulator's own error is of no use.
             errors = folds.outside(stop) + folds.as_outputs(folds.errors[:, :stop])

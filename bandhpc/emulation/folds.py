@@ -23,10 +23,15 @@ class Fold:
 
 
 class CrossValidation:
-    """Predictions of each run's scores by processes that never saw the run, for more and more components."""
+    """Predictions of each run's scores by processes that never saw the run, for more and more components.
 
-    def __init__(self, points: Floats, outputs: Outputs, most_components: int, team: Team) -> None:
-        self.outputs, self._points, self._team = outputs, points, team
+    The emulator's errors are learnt from the `judged` runs.
+    """
+
+    def __init__(
+        self, points: Floats, outputs: Outputs, judged: Integers, most_components: int, team: Team
+    ) -> None:
+        self.outputs, self.judged, self._points, self._team = outputs, judged, points, team
         # Runs at one point stay together, or each would give its twin away.
         _, point_of_run = np.unique(points, axis=0, return_inverse=True)
         fold_of_run = np.random.default_rng(0).permutation(point_of_run.max() + 1)[point_of_run] % FOLDS

@@ -1,7 +1,7 @@
 """What must be set aside before a fit: junk, failed and repeated runs. Each is named, never dropped in silence."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -26,6 +26,14 @@ class Screened:
     varied_outputs: Booleans
     warnings: list[str]
 
+    def without(self, wild: Booleans) -> "Screened":
+        warning = (
+            f"Left out, as far from what the other runs predict: {listed_runs(self.rows[wild])}. If that is no "
+            "fault, the simulator changes abruptly there, and the emulator does not follow it."
+        )
+        kept = {name: getattr(self, name)[~wild] for name in ("rows", "theta", "outputs", "noise")}
+        return replace(self, **kept, warnings=[*self.warnings, warning])
+
 
 def screen(runs: Runs) -> Screened:
     if len(runs) > MOST_RUNS:
@@ -34,7 +42,7 @@ def screen(runs: Runs) -> Screened:
         raise InputError(f"Observable {_columns([column], runs.observables)} is missing (NaN) in every run.")
 
     warnings = []
-    junk = np.apply_along_axis(_junk, 0, runs.outputs)
+    junk = np.apply_along_axis(_junk, 0, runs.outputs, JUNK_GAP * _clustering(runs.theta))
     if junk.any():
         warnings.append(
             f"Outputs as wild as {np.abs(runs.outputs[junk]).max():.3g} are taken as missing, in "
@@ -75,13 +83,19 @@ def _columns(columns: Iterable[int], names: Names | None) -> str:
     return quoted(names[column] if names else f"column {column}" for column in columns)
 
 
-def _junk(values: Floats) -> Booleans:
+def _clustering(theta: Floats) -> float:
+    """1 for an even design. Where most runs crowd together, the outputs of the rest may rightly lie far off."""
+    distances = (np.abs(theta - np.median(theta, axis=0)) / (np.ptp(theta, axis=0) + 1e-300)).max(axis=1)
+    return float(np.clip(0.2 / (np.median(distances) + 1e-300), 1.0, 1e4))
+
+
+def _junk(values: Floats, gap: float) -> Booleans:
     """A minority of values that a wide gap parts from an otherwise regular spread."""
     deviations = np.abs(values - np.nanmedian(values))
     ordered = np.sort(deviations[~np.isnan(deviations)])
     typical, top = ordered[len(ordered) // 2], ordered[3 * len(ordered) // 4 :]
     below, above = top[:-1], top[1:]
-    gaps = (above / JUNK_GAP > below) & (below <= REGULAR_SPREAD * typical)
+    gaps = (above / gap > below) & (below <= REGULAR_SPREAD * typical)
     if not gaps.any() or typical <= ROUNDING * abs(np.nanmedian(values)):
         return np.zeros(len(values), dtype=bool)
     wild: Booleans = deviations > below[gaps][0]

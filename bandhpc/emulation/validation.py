@@ -9,7 +9,7 @@ from bandhpc.emulation.folds import CrossValidation
 
 LEAST_EXPLAINED = 0.5
 LEAST_COVERAGE = 0.85
-WILD_RUN = 5.0  # root mean square of a run's standardised errors
+WILD_RUN = 5.0  # times the usual error
 Z_95 = 1.959964
 
 
@@ -33,10 +33,31 @@ class Validation:
 
 
 def variance_inflation(folds: CrossValidation, count: int) -> Floats:
-    """The factor (k,) by which each process understates its errors. One that overstates them is left alone."""
-    ratios = folds.errors[:, :count] ** 2 / (folds.variances + folds.noise)[:, :count]
-    inflation: Floats = np.maximum(ratios.mean(axis=0), 1.0)
+    """The factor (k,) by which each process understates its errors. One that overstates them is left alone.
+
+    It is a ratio of means. In a mean of ratios, one surprise to a nearly exact process could count a billionfold.
+    """
+    squares, claimed = (
+        each[folds.judged, :count].mean(axis=0) for each in (folds.errors**2, folds.variances + folds.noise)
+    )
+    inflation: Floats = np.maximum(squares / claimed, 1.0)
     return inflation
+
+
+def wild_runs(folds: CrossValidation, count: int) -> Booleans:
+    """Runs that miss their predictions by far more than is claimed, and than other runs do.
+
+    A wild run spoils the predictions of all folds but its own, so that is where its peers are taken from.
+    """
+    outside = (folds.outside(count) ** 2).sum(axis=1)
+    squares = outside + (folds.errors[:, :count] ** 2).sum(axis=1)
+    claimed = folds.variances[:, :count].sum(axis=1) + folds.outputs.noise.sum(axis=1)
+    for fold in folds.folds:
+        claimed[fold.held_out] += np.median(outside[fold.held_out])
+    surprise = squares / claimed
+    wild: Booleans = surprise > WILD_RUN**2 * max(np.median(surprise), 1.0)
+    wild &= squares > WILD_RUN**2 * np.median(squares)
+    return wild
 
 
 def dropped_factor(folds: CrossValidation, count: int) -> Floats:
@@ -44,9 +65,9 @@ def dropped_factor(folds: CrossValidation, count: int) -> Floats:
 
     Training residuals would understate R, severalfold where runs are few.
     """
-    _, singular, directions = np.linalg.svd(folds.outside(count), full_matrices=False)
-    noise = (directions * folds.outputs.noise.mean(axis=0)) @ directions.T
-    variances, turn = np.linalg.eigh(np.diag(singular**2 / len(folds.scores)) - noise)
+    _, singular, directions = np.linalg.svd(folds.outside(count)[folds.judged], full_matrices=False)
+    noise = (directions * folds.outputs.noise[folds.judged].mean(axis=0)) @ directions.T
+    variances, turn = np.linalg.eigh(np.diag(singular**2 / len(folds.judged)) - noise)
     kept = variances > 1e-14 * max(variances[-1], 0.0)
     factor: Floats = directions.T @ (turn[:, kept] * np.sqrt(variances[kept]))
     return factor
@@ -54,21 +75,19 @@ def dropped_factor(folds: CrossValidation, count: int) -> Floats:
 
 def assess(
     folds: CrossValidation, inflation: Floats, dropped: Floats, varied: Booleans, units: Floats
-) -> tuple[Validation, Booleans]:
-    """The validation, and which runs lie far outside their predictions."""
+) -> Validation:
     count, outputs = len(inflation), folds.outputs
     errors = folds.outside(count) + folds.as_outputs(folds.errors[:, :count])
     variances = folds.as_outputs(inflation * folds.variances[:, :count], power=2)
     variances += (dropped**2).sum(axis=1) + outputs.noise
-    judged = outputs.observed & varied
+    known = outputs.observed & varied
+    judged = known & np.isin(np.arange(len(known)), folds.judged)[:, None]
     standard = np.divide(errors**2, variances, out=np.zeros_like(errors), where=judged & (variances > 0))
 
-    noise = outputs.noise[judged].sum()
-    signal = ((outputs.values - outputs.values.mean(axis=0))[judged] ** 2).sum() - noise
-    missed = max((errors[judged] ** 2).sum() - noise, 0.0)
-    validation = Validation(
+    signal = ((outputs.values - outputs.values.mean(axis=0)) ** 2 - outputs.noise)[known].mean()
+    missed = max((errors**2 - outputs.noise)[judged].mean(), 0.0)
+    return Validation(
         explained=float(1 - missed / signal) if signal > missed else 0.0,
         coverage=float((standard[judged] < Z_95**2).mean()),
         rmse=units * np.sqrt((errors**2).mean(axis=0, where=outputs.observed)),
     )
-    return validation, standard.sum(axis=1) > WILD_RUN**2 * judged.sum(axis=1)

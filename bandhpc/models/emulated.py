@@ -15,19 +15,31 @@ MOSTLY_OUTSIDE = 0.5
 
 
 class EmulatedLikelihood:
-    """(B, p) -> (B,), at a cost that does not depend on the number of observables."""
+    """(B, p) -> (B,), at a cost that does not depend on the number of observables.
 
-    def __init__(self, model: Model, emulator: Emulator, data: Data) -> None:
-        self._model, self._emulator, fit = model, emulator, emulator.fit
+    The likelihood is low wherever the emulator is unsure, through its determinant. A `caution` below 1 takes
+    that share of the determinant, and so keeps in view what is not yet ruled out.
+    """
+
+    def __init__(self, model: Model, emulator: Emulator, data: Data, *, caution: float = 1.0) -> None:
+        self._model, self._emulator, self._caution, fit = model, emulator, caution, emulator.fit
         rows = data.columns_in(fit.observables, len(fit.offset), f"the emulator of {model.label}")
         self._solver = ProjectedSolver(
             data.y - fit.offset[rows], data.covariance, fit.basis[rows], fit.dropped[rows]
         )
-        self._dropped_over_measured = (fit.dropped[rows] ** 2).sum(axis=1) / data.covariance.diagonal()
-        self.force = EmulatorForce(model, emulator, self._solver)
+        self._rows, self._data = rows, data
+        self.force = EmulatorForce(model, emulator, self._solver, caution)
 
     def __call__(self, theta: Floats) -> Floats:
-        return self._solver.log_density(*self._emulator.predict_scores(theta[:, self._model.columns]))
+        means, variances = self._emulator.predict_scores(theta[:, self._model.columns])
+        values = self._solver.log_density(means, variances)
+        if self._caution < 1:
+            values -= (1 - self._caution) * self._solver.log_shrinkage(variances)
+        return values
+
+    def precisions(self) -> Floats:
+        """The precision (k,) to which the data measure each component."""
+        return np.diagonal(self._solver.quadratic(np.zeros(self._emulator.components)))
 
     def review(self, theta: Floats) -> tuple[list[str], bool]:
         """Warnings about a posterior with draws theta (n, p), and whether the emulator can bear it."""
@@ -39,9 +51,11 @@ class EmulatedLikelihood:
                 f"Up to {outside.max():.0%} of the posterior lies outside the design in {names}, where the "
                 "emulator extrapolates. Add runs there, or narrow the prior."
             )
-        if rivals := int((self._dropped_over_measured > 1).sum()):
+        errors = self._model.predict(theta[:: len(theta) // 100 + 1]).sd[:, self._rows]
+        ratios = np.median(errors, axis=0) / self._data.sd
+        if rivals := int((ratios > 1).sum()):
             warnings.append(
-                f"For {rivals} of {len(self._dropped_over_measured)} observables, what the emulator's components "
-                "leave out exceeds the data's error. More runs, or less noisy ones, would narrow the posterior."
+                f"For {rivals} of {len(ratios)} observables the emulator's error exceeds the data's, by up to "
+                f"{ratios.max():.2g} times. More runs, or less noisy ones, would narrow the posterior."
             )
         return warnings, self._emulator.validation.passed and bool(outside.max() <= MOSTLY_OUTSIDE)

@@ -19,12 +19,11 @@ SINGLE_PRECISION_MISFIT = 1e-4  # the chi-squared by which single precision may 
 
 
 class EmulatorForce:
-    def __init__(self, model: Model, emulator: Emulator, solver: ProjectedSolver) -> None:
-        self._prior, self._columns, self._in_prior_order = (
-            model.prior,
-            model.columns,
-            np.argsort(model.columns),
-        )
+    """`caution` is the weight of the covariance's determinant, which is 1 in the likelihood itself."""
+
+    def __init__(self, model: Model, emulator: Emulator, solver: ProjectedSolver, caution: float) -> None:
+        self._prior, self._columns, self._caution = model.prior, model.columns, caution
+        self._in_prior_order = np.argsort(model.columns)
         self._emulator, self._box, self._solver = emulator, emulator.fit.box, solver
 
     def freeze(self, z: Floats) -> Floats:
@@ -42,7 +41,8 @@ class EmulatorForce:
 
     def gradient(self, frozen: Floats, z: Floats) -> Floats:
         theta, slopes = self._prior.theta_and_slope(z.reshape(-1, z.shape[-1]))
-        points, shape = self._box.points(theta[:, self._columns]), (*z.shape[:2], -1)
+        theta = theta[:, self._columns]
+        points, shape = self._box.points(theta), (*z.shape[:2], -1)
         means, gradients = self._slopes.at(points)
         trend, inside = self._trend.at(points)
 
@@ -51,13 +51,13 @@ class EmulatorForce:
         shortfalls = frozen[:, -3:-2] - means.T.reshape(shape)
         shrink = 1 / np.sqrt(growth)
         pulls = (shortfalls * shrink) @ frozen[:, :-3] * shrink
-        by_log_variance = (pulls * shortfalls - 1) * trending / (2 * growth)
+        by_log_variance = (pulls * shortfalls - self._caution) * trending / (2 * growth)
 
         by_point = self._trend.chain(by_log_variance.reshape(len(points), -1), inside)
         by_point += (pulls.reshape(len(points), 1, -1).astype(gradients.dtype) @ gradients.swapaxes(0, 1))[
             :, 0
         ]
-        gradient: Floats = (by_point * self._box.scale)[:, self._in_prior_order] * slopes
+        gradient: Floats = (by_point * self._box.slopes(theta))[:, self._in_prior_order] * slopes
         return gradient.reshape(z.shape)
 
     @cached_property

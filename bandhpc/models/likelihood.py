@@ -23,7 +23,7 @@ class GeneralLikelihood:
             self._measured_among(len(model.predictor.observables))
 
     def __call__(self, theta: Floats) -> Floats:
-        prediction = self._model.predict(theta, x=self._data.x)
+        prediction = self._model.predict(theta, x=self._data.x, size=len(self._data))
         failed = np.isnan(prediction.mean[:, 0])
         if not failed.any():
             return self._log_density(theta, prediction)

@@ -13,6 +13,7 @@ from bandhpc.core.names import positions
 from bandhpc.core.predictor import FailedCallError, Predictor
 from bandhpc.core.prior import Prior, PriorLike, as_prior
 from bandhpc.emulation.emulator import Emulator
+from bandhpc.simulation.base import BaseSimulator
 from bandhpc.simulation.simulator import Simulator
 
 
@@ -50,9 +51,16 @@ class Model:
     def label(self) -> str:
         return f'model "{self.name}"'
 
-    def predict(self, theta: Floats, *, x: Floats | None = None) -> Gaussian:
-        """At points (B, p) with their columns in the prior's order."""
+    @property
+    def ranks(self) -> int | None:
+        """The ranks that make one call together, if its simulator asks for a group."""
+        return self.predictor.ranks if isinstance(self.predictor, BaseSimulator) else None
+
+    def predict(self, theta: Floats, *, x: Floats | None = None, size: int | None = None) -> Gaussian:
+        """At points (B, p) with their columns in the prior's order. `size` is the number of outputs to expect."""
         with naming_failures(self.label, self.predictor.parameters or self.prior.names):
+            if isinstance(self.predictor, BaseSimulator):
+                return self.predictor.predict(theta[:, self.columns], x=x, size=size)
             return self.predictor.predict(theta[:, self.columns], x=x)
 
     def _match_parameters(self) -> Integers:

@@ -9,8 +9,10 @@ import math
 import os
 import sys
 import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from enum import IntEnum
-from typing import NoReturn
+from typing import NamedTuple, NoReturn
 
 import numpy as np
 from mpi4py import MPI
@@ -21,6 +23,7 @@ from bandhpc.parallel.failure import describe, shared_error
 
 SPIN_SECONDS = 2e-4
 NAP_SECONDS = 1e-4
+LONGEST_NAP_SECONDS = 1e-2
 GRACE_IN_GAPS = 3
 
 
@@ -38,7 +41,7 @@ class Link:
         self._own_error: BaseException | None = None
         self._shared_error: BaseException | None = None
         self._notices: list[MPI.Request] = []
-        self._abort_time = math.inf
+        self._deadline: _Deadline | None = None
         self._longest_gap = 0.0  # between the safe points of any rank, as far as this one has heard
         self._comm, duplicated = comm.Idup()
         self._poll(duplicated, SPIN_SECONDS)
@@ -56,16 +59,34 @@ class Link:
 
     def check(self) -> None:
         """Raise if any rank is known to have failed."""
-        self._stop_if_failed()
+        if self.noticed():
+            self.stop()
+
+    def noticed(self) -> bool:
+        """Whether any rank is known to have failed. A rank that asks must be able to stop soon."""
         self._end_gap()
         # Some libraries only fetch a message in one probe, and report it in the next.
-        if self._comm.Iprobe() or self._comm.Iprobe():
-            self._stop()
+        return self._has_failed() or self._comm.Iprobe() or self._comm.Iprobe()
+
+    def split(self, colour: int) -> MPI.Comm:
+        """A new communicator of the ranks that give this colour. Collective."""
+        self._meet(Purpose.EXCHANGE)  # so that all are known to be here for a call that blocks
+        return self._comm.Split(colour, self.rank)
+
+    @contextmanager
+    def impatient(self, error: BaseException, last_words: Callable[[], object] | None) -> Iterator[None]:
+        """Abort the job on account of `error` if the block waits for the others beyond the grace time."""
+        self._end_gap()
+        self._deadline = _Deadline(time.monotonic() + self._grace(), error, last_words)
+        try:
+            yield
+        finally:
+            self._deadline = None
 
     def fail(self, error: BaseException) -> NoReturn:
         """Stop all ranks, and raise what they all raise."""
         self._announce(error)
-        self._stop()
+        self.stop()
 
     def leave(self) -> None:
         """Wait until all ranks have finished without error."""
@@ -82,7 +103,7 @@ class Link:
 
     def _stop_if_failed(self) -> None:
         if self._has_failed():
-            self._stop()
+            self.stop()
 
     def _end_gap(self) -> None:
         now = time.monotonic()
@@ -115,13 +136,14 @@ class Link:
             return
         self._own_error = error
         self._end_gap()
-        self._abort_time = time.monotonic() + self._grace()
+        self._deadline = _Deadline(time.monotonic() + self._grace(), error, None)
         self._notices = [self._comm.Isend(b"", rank) for rank in range(self.size) if rank != self.rank]
 
     def _grace(self) -> float:
         return max(shutdown.GRACE_SECONDS, GRACE_IN_GAPS * self._longest_gap)
 
-    def _stop(self) -> NoReturn:
+    def stop(self) -> NoReturn:
+        """Join the ranks that are stopping for a failure, and raise it."""
         if self._shared_error is not None:
             raise self._shared_error
         self._roll_call(Purpose.STOP)
@@ -148,25 +170,42 @@ class Link:
                 self._announce(interrupt)
 
     def _poll(self, request: MPI.Request, spin_seconds: float) -> None:
-        """MPI's own Wait would spin on a core that a working rank may need, and has no time limit."""
-        nap_time = time.monotonic() + spin_seconds
-        while not request.Test():
-            now = time.monotonic()
-            if now > self._abort_time:
-                self._abort()
-            if now < nap_time:
-                os.sched_yield()
-            else:
-                time.sleep(NAP_SECONDS)
+        def done() -> bool:
+            if self._deadline and time.monotonic() > self._deadline.time:
+                self._abort(self._deadline)
+            return request.Test()
 
-    def _abort(self) -> None:
-        assert self._own_error is not None
+        wait_until(done, spin_seconds)
+
+    def _abort(self, deadline: "_Deadline") -> None:
         try:
+            if deadline.last_words:
+                deadline.last_words()
             sys.stderr.write(
-                f"\n{describe(self._own_error).traceback}bandhpc: rank {self.rank} failed with the error "
+                f"\n{describe(deadline.error).traceback}bandhpc: rank {self.rank} failed with the error "
                 f"above, and the other ranks did not stop within {self._grace():.3g} s. Aborting the job.\n"
             )
             sys.stderr.flush()
             time.sleep(0.2)  # Launchers drop output that they have not forwarded by the abort.
         finally:
             self._comm.Abort(1)
+
+
+class _Deadline(NamedTuple):
+    time: float
+    error: BaseException
+    last_words: Callable[[], object] | None
+
+
+def wait_until(done: Callable[[], bool], spin_seconds: float = SPIN_SECONDS) -> None:
+    """MPI's own Wait would spin on a core that a working rank may need, and has no time limit.
+
+    Naps grow with the wait, so a long one costs next to no CPU, and is overslept by a few percent at most.
+    """
+    start = time.monotonic()
+    while not done():
+        waited = time.monotonic() - start
+        if waited < spin_seconds:
+            os.sched_yield()
+        else:
+            time.sleep(min(NAP_SECONDS + waited / 200, LONGEST_NAP_SECONDS))

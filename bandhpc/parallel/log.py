@@ -17,7 +17,15 @@ from bandhpc.parallel.log_settings import (
 from bandhpc.parallel.log_switch import Switch, write_switch
 from bandhpc.parallel.terminal import stderr_reaches_terminal
 
-__all__ = ["configure_logging", "logging_as", "poll_switch", "process_log", "watch_switch", "write_switch"]
+__all__ = [
+    "configure_logging",
+    "logging_as",
+    "poll_switch",
+    "process_log",
+    "quiet",
+    "watch_switch",
+    "write_switch",
+]
 
 PROGRESS_STYLES = ("auto", "bar", "lines")
 
@@ -110,6 +118,16 @@ def poll_switch() -> None:
         return
     if settings is not None:
         process_log.choose(settings)
+
+
+@contextmanager
+def quiet(*names: str) -> Iterator[None]:
+    """Leave out the routine lines of these loggers, except in a log at the level "debug"."""
+    with ExitStack() as undo:
+        for each in map(logging.getLogger, () if logger.isEnabledFor(logging.DEBUG) else names):
+            undo.callback(each.setLevel, each.level)
+            each.setLevel(max(logging.WARNING, each.getEffectiveLevel()))
+        yield
 
 
 @contextmanager

@@ -18,12 +18,12 @@ logger = logging.getLogger(__name__)
 
 
 class Progress:
-    """Counts this rank's `total` units of work, and sends no message. Use it in a `with` statement."""
+    """Counts `total` units of work, this rank's unless `shared`, and sends no message. Use it in a `with` statement."""
 
-    def __init__(self, team: "Team", label: str, total: float) -> None:
+    def __init__(self, team: "Team", label: str, total: float, *, shared: bool = False) -> None:
         self._label = label
         self._total = total
-        self._scope = " on this rank" if team.size > 1 else ""
+        self._scope = " on this rank" if team.size > 1 and not shared else ""
         self._done: float = 0
         self._start = monotonic()
         self._next_look = self._start + FIRST_BAR_SECONDS
@@ -35,6 +35,9 @@ class Progress:
     def __exit__(self, *exception: object) -> None:
         if process_log.handler:
             process_log.handler.show_bar("")
+
+    def reach(self, units: float) -> None:
+        self.advance(units - self._done)
 
     def advance(self, units: float = 1) -> None:
         self._done += units

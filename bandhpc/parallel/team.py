@@ -1,14 +1,18 @@
 """The ranks that work on one call, and the few collectives that the layers above need."""
 
+import logging
 import pickle
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, nullcontext
+from contextvars import ContextVar
+from functools import partial
 from typing import TYPE_CHECKING, TypeVar
 
 import bandhpc.parallel.shutdown  # noqa: F401 (installs its exit hook)
 from bandhpc.core.errors import InputError
+from bandhpc.parallel.group import Group
 from bandhpc.parallel.launch import Communicator
 from bandhpc.parallel.log import logging_as, poll_switch
 from bandhpc.parallel.progress import Progress
@@ -17,12 +21,15 @@ from bandhpc.parallel.threads import single_threaded
 if TYPE_CHECKING:
     from bandhpc.parallel.link import Link
 
-__all__ = ["Communicator", "Team", "open_team"]
+__all__ = ["Communicator", "Team", "current_team", "open_team"]
 
 Item = TypeVar("Item")
 Value = TypeVar("Value")
 
 CHECK_SECONDS = 2e-3
+
+logger = logging.getLogger(__name__)
+_current: ContextVar["Team | None"] = ContextVar("team", default=None)
 
 
 class Team:
@@ -36,6 +43,8 @@ class Team:
         self.rank = link.rank if link else 0
         self.size = link.size if link else 1
         self._next_check = 0.0
+        self.group = Group(link, None)
+        self._groups: dict[int | None, Group] = {None: self.group}
 
     def allgather(self, value: Value) -> list[Value]:
         """A copy of every rank's value, by rank. Values are plain data and arrays, never user code."""
@@ -46,13 +55,28 @@ class Team:
             poll_switch()
             return [pickle.loads(each) for each in payloads]
 
+    @contextmanager
+    def in_groups(self, size: int | None) -> Iterator[None]:
+        """Within the block, work goes to groups of `size` ranks, and not to single ranks. Collective."""
+        if size not in self._groups:
+            self.require_same({"ranks": size})
+            self._groups[size] = Group(self._link, size)
+            if idle := self.size % self._groups[size].size:
+                logger.warning("%d of the %d ranks are idle: a call takes %d", idle, self.size, size)
+        outer, self.group = self.group, self._groups[size]
+        try:
+            yield
+        finally:
+            self.group = outer
+
     def map(
         self, function: Callable[[Item], Value], items: Iterable[Item], *, label: str | None = None
     ) -> list[Value]:
-        """`function` of each item, in order. Item i is computed on rank i % size; `label` shows progress."""
+        """`function` of each item, in order. Items are dealt to the groups in turn; `label` shows progress."""
+        group = self.group
         with self._sharing_errors():
             every_item = list(items)
-            share = every_item[self.rank :: self.size]
+            share = every_item[group.index :: group.count] if group.works else []
             results = []
             with nullcontext() if label is None else Progress(self, label, len(share)) as progress:
                 for item in share:
@@ -60,12 +84,32 @@ class Team:
                     results.append(function(item))
                     if progress:
                         progress.advance()
-        shares = self.allgather(results)
-        return [shares[index % self.size][index // self.size] for index in range(len(every_item))]
+        shares = self.allgather(results if group.leads else [])[:: group.size]
+        return [shares[index % group.count][index // group.count] for index in range(len(every_item))]
+
+    def farm(self, function: Callable[[int], Value], tasks: int, *, label: str) -> list[Value]:
+        """`function` of each of range(tasks), in order. Each task goes to the next group that falls idle."""
+        group, results = self.group, {}
+        with ExitStack() as cleanup, self._sharing_errors():
+            if self._link and group.count > 1:
+                from bandhpc.parallel.queue import open_queue
+
+                next_task = cleanup.enter_context(open_queue(self._link, group, tasks))
+            else:
+                next_task = partial(next, iter(range(tasks) if group.works else ()), None)
+            with Progress(self, label, tasks, shared=True) as progress:
+                while (task := group.share(next_task())[0]) is not None:
+                    self.safe_point()
+                    progress.reach(max(task - group.count + 1, 0))
+                    results[task] = function(task)
+            shares = self.allgather(results if group.leads else {})
+        results = {task: result for share in shares for task, result in share.items()}
+        return [results[task] for task in range(tasks)]
 
     def on_root(self, function: Callable[[], Value]) -> Value:
         """Call `function` on rank 0 only, and return its value on every rank."""
-        return self.map(lambda _: function(), [None])[0]
+        with self.in_groups(None):
+            return self.map(lambda _: function(), [None])[0]
 
     def require_same(self, values: Mapping[str, object]) -> None:
         """Refuse ranks that were given different input. Values are compared by ==, so digest arrays."""
@@ -79,10 +123,20 @@ class Team:
         """Raise if another rank has failed, and obey the log's switch. Cheap enough for an inner loop."""
         now = time.monotonic()
         if now >= self._next_check:
-            if self._link:
+            # One rank of a group must not stop alone, while the others go into their next call.
+            if self._link and self.group.size == 1:
                 self._link.check()
             poll_switch()
             self._next_check = now + CHECK_SECONDS
+
+    def should_stop(self) -> bool:
+        """Whether another rank has failed, for code that must tidy up before the next safe point raises it."""
+        poll_switch()
+        return self._link is not None and self._link.noticed()
+
+    def _free_groups(self) -> None:
+        for group in self._groups.values():
+            group.free()
 
     @contextmanager
     def _sharing_errors(self) -> Iterator[None]:
@@ -92,6 +146,11 @@ class Team:
             if self._link:
                 self._link.fail(error)
             raise
+
+
+def current_team() -> Team | None:
+    """The team of the innermost call that is running, through which a simulator finds its group."""
+    return _current.get()
 
 
 @contextmanager
@@ -105,6 +164,8 @@ def open_team(comm: Communicator | None) -> Iterator[Team]:
         if link:
             cleanup.callback(link.free)
         team = Team(link)
+        cleanup.callback(team._free_groups)
+        cleanup.callback(_current.reset, _current.set(team))
         with team._sharing_errors():
             cleanup.enter_context(logging_as(team.rank))
             cleanup.enter_context(single_threaded())

@@ -16,6 +16,7 @@ class Purpose(IntEnum):
     ANNEAL = 1
     ROUND = 2
     PREDICT = 3
+    REFINE = 4
 
 
 @dataclass(frozen=True)

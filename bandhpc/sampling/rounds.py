@@ -39,7 +39,7 @@ def calls_a_scan(slots: int, rungs: int) -> int:
 def run_round(
     target: Target, plan: Plan, team: Team, settings: Settings, replicas: Replicas, round_: Round, stride: int
 ) -> Outcome:
-    own_tiles = len(range(team.rank, plan.tiles, team.size))
+    own_tiles = len(range(team.group.index, plan.tiles, team.group.count))
     with Progress(team, f"Round {round_.number}", own_tiles * len(round_.scans)) as progress:
 
         def after_scan() -> None:

@@ -29,7 +29,7 @@ def begin(target: Target, plan: Plan, team: Team, max_calls: int) -> tuple[Setti
     each_ladder = max(ceil(max(128, 6 * dimension) * (1 if target.force else 2) / plan.ladders), 8)
     particles = plan.ladders * each_ladder
     draws = max(min(512 * effort, max_calls // 8), particles)
-    z, at_z = _draw_prior(likelihood, plan, (draws, dimension), particles // 4)
+    z, at_z = _draw_prior(likelihood, target, plan, (draws, dimension), particles // 4)
 
     starts = min(32 * effort, max_calls // (16 * (dimension + 7)) + 1)
     most_steps = 12 if target.force else 12 + 3 * dimension
@@ -65,7 +65,7 @@ class _SharedLikelihood:
 
 
 def _draw_prior(
-    likelihood: _SharedLikelihood, plan: Plan, batch: tuple[int, int], least: int
+    likelihood: _SharedLikelihood, target: Target, plan: Plan, batch: tuple[int, int], least: int
 ) -> tuple[Floats, Floats]:
     """Prior draws where the likelihood is not zero, and its logarithm there."""
     rng = stream(plan.seed, Purpose.START)
@@ -76,7 +76,11 @@ def _draw_prior(
         z, at_z = np.concatenate([z, drawn[values > -np.inf]]), np.append(at_z, values[values > -np.inf])
     if not len(z):
         calls = likelihood.calls
-        failed = f", where the model failed {calls.failed} times" if calls.failed else ""
+        failed = (
+            f", where the model failed {calls.failed} times. Last it {target.last_failure()}"
+            if calls.failed
+            else ""
+        )
         raise InputError(
             f"The likelihood is zero at all of {calls.total} draws from the prior{failed}. Check the "
             "model, or narrow the prior to where it is defined."

@@ -26,6 +26,7 @@ class Target:
     dimension: int
     log_likelihood: Callable[[Floats], Floats]  # (B, d) -> (B,); NaN is a failure that counts as -inf
     force: Force | None = None
+    last_failure: Callable[[], str] = str  # what went wrong at the latest NaN
 
 
 @dataclass(frozen=True)

@@ -8,12 +8,14 @@ from numpy.typing import ArrayLike
 from bandhpc.core.arrays import Floats, as_floats, digest, require
 from bandhpc.core.errors import InputError
 from bandhpc.core.names import Names, as_names
+from bandhpc.simulation.outcome import Failure
 
 
 class Runs:
     """Parameter points `theta` (m, p) and the simulator's `outputs` (m, n) there. NaN marks a missing output.
 
-    `sd` gives the outputs' Monte Carlo errors where they are known: a number, (n,) or (m, n).
+    `sd` gives the outputs' Monte Carlo errors where they are known: a number, (n,) or (m, n). Runs from
+    `simulate` also have the `seconds` of each call, and `failures`: by row, each with a `reason` and a `log`.
     """
 
     def __init__(
@@ -38,6 +40,8 @@ class Runs:
         require(
             ~np.isinf(self.outputs), self.outputs, "outputs", "finite, or NaN if missing", self.observables
         )
+        self.failures: dict[int, Failure] = {}
+        self.seconds: Floats | None = None
         self.sd = None if sd is None else self._checked_sd(as_floats(sd, "sd"))
 
     def __len__(self) -> int:

@@ -1,31 +1,34 @@
-"""A user's function as a predictor."""
+"""A user's Python function as a predictor."""
 
-import logging
+import inspect
+import traceback
 from collections.abc import Callable, Iterable
 from typing import Any, Literal
 
 import numpy as np
 
-from bandhpc.core.arrays import Floats, as_floats
-from bandhpc.core.covariance import Covariance, Dense, Diagonal
+from bandhpc.core.arrays import Floats
 from bandhpc.core.errors import InputError
 from bandhpc.core.gaussian import Gaussian
-from bandhpc.core.names import Names, as_names
-from bandhpc.core.predictor import FailedCallError, describe_point
+from bandhpc.core.predictor import FailedCallError
+from bandhpc.parallel.group import Group
+from bandhpc.parallel.team import current_team
+from bandhpc.simulation.base import BaseSimulator, Request
+from bandhpc.simulation.fingerprint import function_fingerprint
+from bandhpc.simulation.outcome import Failure, Outcome, as_outcome, only_row
 
-logger = logging.getLogger(__name__)
 
-
-class Simulator:
+class Simulator(BaseSimulator):
     """A function from theta (p,) to outputs (n,), or to a `Gaussian` if it has an error of its own.
 
-    With `vectorized` it maps (B, p) to (B, n). With `takes_x` it is called as f(theta, x), and can predict at
-    new x. A call that raises, or returns NaN or inf, ends the run with a `ModelError`; with
-    `on_failure="reject"` that theta has zero likelihood instead, and the result says how often.
-    `observables` names the outputs, to match them to the data's names.
-    """
+    After theta it is given, in this order: x with `takes_x`; a communicator of `ranks` ranks, on all of which it
+    is called, and of which the first returns the outputs; and a whole number to seed its noise with `takes_seed`.
+    With `vectorized` it maps (B, p) to (B, n), and is given B seeds.
 
-    parameters: Names | None = None
+    A call that raises, or returns NaN or inf, ends a calibration with a `ModelError`; with `on_failure="reject"`
+    that theta has zero likelihood instead, and the result says how often. `observables` names the outputs.
+    Change `version` whenever the results change in a way that the function's source does not show.
+    """
 
     def __init__(
         self,
@@ -33,130 +36,75 @@ class Simulator:
         *,
         vectorized: bool = False,
         takes_x: bool = False,
+        ranks: int | None = None,
+        takes_seed: bool = False,
         on_failure: Literal["raise", "reject"] = "raise",
         observables: Iterable[str] | None = None,
+        version: str | None = None,
     ) -> None:
         if not callable(function):
             raise InputError(f"Simulator: expected a function of theta, but found {function!r}.")
-        if on_failure not in ("raise", "reject"):
-            raise InputError(f'on_failure is {on_failure!r}, but it must be "raise" or "reject".')
-        self.function, self.vectorized, self.takes_x = function, vectorized, takes_x
-        self.on_failure = on_failure
-        self.observables = None if observables is None else as_names(observables, None, "observables")
+        super().__init__(ranks=ranks, on_failure=on_failure, observables=observables, version=version)
+        self.function, self.vectorized = function, vectorized
+        self.takes_x, self.takes_seed = takes_x, takes_seed
+        _check_arguments(
+            function, ["theta", *takes_x * ["x"], *bool(ranks) * ["comm"], *takes_seed * ["seed"]]
+        )
 
-    def predict(self, theta: Floats, *, x: Floats | None = None) -> Gaussian:
-        """theta (B, p) -> a Gaussian with mean (B, n). Rejected calls are rows of NaN."""
-        if self.takes_x and x is None:
-            raise InputError("The simulator takes x, but there is none. Give the data x=.")
-        prediction = self._call_batch(theta, x) if self.vectorized else self._call_each(theta, x)
-        if not np.isfinite(prediction.mean).all():
-            self._handle_non_finite(theta, prediction.mean)
-        elif self.observables is not None and prediction.mean.shape[1] != len(self.observables):
-            raise InputError(
-                f"The simulator returned {prediction.mean.shape[1]} outputs, but names {len(self.observables)}."
-            )
-        return prediction
+    def fingerprint(self) -> dict[str, Any]:
+        return super().fingerprint() | function_fingerprint(self.function, values=self.version is None)
 
-    def _call(self, theta: Floats, x: Floats | None) -> Any:
+    def _attempt(self, request: Request) -> Outcome | None:
+        if not self.vectorized:
+            return self._invoke(request.theta, request.x, request.seed, None)
+        batch = self._invoke(request.theta[None], request.x, np.array([request.seed]), 1)
+        return None if batch is None else only_row(batch)
+
+    def _predict(self, theta: Floats, x: Floats | None, size: int | None) -> Gaussian:
+        if not self.vectorized:
+            return super()._predict(theta, x, size)
+        seeds = np.array([self._seed_at(point) for point in theta]) if self.takes_seed else None
+        batch = self._agreed(self._invoke(theta, x, seeds, len(theta)))
+        if not isinstance(batch, Failure):
+            return batch if isinstance(batch, Gaussian) else Gaussian.structured(batch, None)
+        if batch.malformed:
+            self._tolerate(theta[0], batch)
+        rows = super()._predict(theta, x, size)  # one call a row finds the rows at fault
+        if self.on_failure == "raise":
+            raise FailedCallError(theta[0], f"{batch.reason} in a batch of {len(theta)}") from batch.error
+        return rows
+
+    def _invoke(self, theta: Floats, x: Floats | None, seed: Any, points: int | None) -> Outcome | None:
         # Copies, because user code may write into its arguments.
+        arguments: list[Any] = [theta.copy()]
+        leads = True
         if self.takes_x and x is not None:
-            return self.function(theta.copy(), x.copy())
-        return self.function(theta.copy())
-
-    def _call_batch(self, theta: Floats, x: Floats | None) -> Gaussian:
+            arguments.append(x.copy())
+        if self.ranks:
+            group = team.group if (team := current_team()) else Group(None, 1)
+            arguments, leads = [*arguments, group.comm], group.leads
+        if self.takes_seed:
+            arguments.append(seed)
         try:
-            output = self._call(theta, x)
+            returned = self.function(*arguments)
         except Exception as error:
-            if len(theta) == 1:
-                self._handle_crash(theta[0], error)
-                return _stack([None])
-            # One call a row finds the rows at fault.
-            rows = _stack([_only_row(self._call_batch(row[None], x)) for row in theta])
-            if self.on_failure == "raise":
-                raise FailedCallError(theta[0], f"raised {error!r} in a batch of {len(theta)}") from error
-            return rows
-        return _as_batch(output, len(theta))
-
-    def _call_each(self, theta: Floats, x: Floats | None) -> Gaussian:
-        outputs: list[Floats | Gaussian | None] = []
-        for point in theta:
-            try:
-                output = self._call(point, x)
-            except Exception as error:
-                self._handle_crash(point, error)
-                outputs.append(None)
-            else:
-                outputs.append(_as_row(output))
-        return _stack(outputs)
-
-    def _handle_crash(self, theta: Floats, error: Exception) -> None:
-        if self.on_failure == "raise":
-            raise FailedCallError(theta, f"raised {error!r}") from error
-        logger.debug("Rejected %s: the simulator raised %r", describe_point(theta), error)
-
-    def _handle_non_finite(self, theta: Floats, mean: Floats) -> None:
-        bad = ~np.isfinite(mean)
-        if self.on_failure == "raise":
-            row, column = np.argwhere(bad)[0]
-            raise FailedCallError(theta[row], f"returned {mean[row, column]} as output {column}")
-        mean[bad.any(axis=1)] = np.nan
+            return Failure(f"raised {error!r}", traceback.format_exc(), error=error)
+        return as_outcome(returned, points) if leads else None
 
 
-def _as_row(output: Any) -> Floats | Gaussian:
-    if output is None:
-        raise InputError("The simulator returned None, but it must return its outputs.")
-    row = output if isinstance(output, Gaussian) else as_floats(output, "the simulator's output")
-    shape = _mean(row).shape
-    if len(shape) > 1:
+def _check_arguments(function: Callable[..., Any], arguments: list[str]) -> None:
+    try:
+        signature = inspect.signature(function, follow_wrapped=False)
+    except (ValueError, TypeError):  # compiled code need not have one
+        return
+    try:
+        signature.bind(*arguments)
+    except TypeError:
         raise InputError(
-            f"The simulator must return shape (n,), a value an observable, but returned {shape}."
-        )
-    return row
+            f"The simulator takes {signature}, but it would be called with ({', '.join(arguments)}), where theta "
+            "holds all the parameters. takes_x, ranks and takes_seed each add an argument."
+        ) from None
 
 
-def _as_batch(output: Any, points: int) -> Gaussian:
-    given = output if isinstance(output, Gaussian) else None
-    mean = as_floats(given.mean if given else output, "the simulator's output")
-    if mean.shape == (points,) and not given:
-        mean = mean[:, None]
-    if mean.ndim != 2 or len(mean) != points:
-        raise InputError(
-            f"A vectorized simulator must return shape ({points}, n) for {points} points, a row a point, "
-            f"but returned {mean.shape}."
-        )
-    return Gaussian.structured(mean, given.structure if given else None)
-
-
-def _only_row(batch: Gaussian) -> Floats | Gaussian | None:
-    if np.isnan(batch.mean).all():
-        return None
-    return Gaussian(batch.mean[0], cov=batch.cov[0]) if batch.structure else batch.mean[0]
-
-
-def _mean(row: Floats | Gaussian) -> Floats:
-    return row.mean if isinstance(row, Gaussian) else row
-
-
-def _stack(rows: list[Floats | Gaussian | None]) -> Gaussian:
-    """Single outputs as one batch, with the simplest structure that holds them all. None is a failure."""
-    # A bare NaN is how many simulators say that they failed, whatever their number of outputs.
-    means = {index: _mean(row) for index, row in enumerate(rows) if row is not None}
-    sizes = {mean.size for mean in means.values() if mean.size != 1 or np.isfinite(mean).all()} or {1}
-    if len(sizes) > 1:
-        raise InputError(
-            f"The simulator returned {min(sizes)} outputs at one theta and {max(sizes)} at another, but the "
-            "number must not change."
-        )
-    mean = np.full((len(rows), sizes.pop()), np.nan)
-    for index, row_mean in means.items():
-        mean[index] = row_mean
-    errors = {i: row.structure for i, row in enumerate(rows) if isinstance(row, Gaussian) and row.structure}
-    return Gaussian.structured(mean, _stack_errors(errors, *mean.shape) if errors else None)
-
-
-def _stack_errors(errors: dict[int, Covariance], points: int, size: int) -> Covariance:
-    independent = all(isinstance(error, Diagonal) for error in errors.values())
-    stacked = np.zeros((points, size) if independent else (points, size, size))
-    for index, error in errors.items():
-        stacked[index] = error.diagonal() if independent else error.dense()
-    return Diagonal(stacked) if independent else Dense(stacked)
+def as_simulator(simulator: BaseSimulator | Callable[..., Any]) -> BaseSimulator:
+    return simulator if isinstance(simulator, BaseSimulator) else Simulator(simulator)

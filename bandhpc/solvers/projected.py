@@ -35,6 +35,11 @@ class ProjectedSolver:
         """(B, k), (B, k) -> (B,)."""
         return self._constant + batched_log_density(self._u - means @ self._t.T, self._spread(variances))
 
+    def log_shrinkage(self, variances: Floats) -> Floats:
+        """(B, k) -> (B,): the ln of the factor by which these variances lower the density's peak."""
+        shrinkage: Floats = -np.linalg.slogdet(self._spread(variances))[1] / 2
+        return shrinkage
+
     def quadratic(self, variances: Floats) -> Floats:
         """[P | h], (k, k + 1), such that the gradient in mu is h - P mu while v (k,) is held fixed."""
         both = np.column_stack([self._t, self._u])

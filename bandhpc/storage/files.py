@@ -11,6 +11,13 @@ from bandhpc.core.errors import InputError
 PathLike = str | os.PathLike[str]
 
 
+def as_output(output: object) -> Path | None:
+    """A user's `output=`. It is made absolute, since a simulator may change directory."""
+    if output is not None and not isinstance(output, str | os.PathLike):
+        raise InputError(f"output: expected a file's name, but found {output!r}.")
+    return None if output is None else Path(output).absolute()
+
+
 def check_writable(path: Path) -> None:
     """Refuse now an output that could not be written at the end of the work."""
     if path.is_dir():

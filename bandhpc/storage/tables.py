@@ -29,6 +29,7 @@ _NUMBER = re.compile(r"[-+\u2212]?(\d+([.,]\d*)?|[.,]\d+)([ed][-+\u2212]?\d+)?",
 _GROUPED = re.compile(r"[-+\u2212]?[1-9]\d{0,2}[.,]\d{3}")
 _LABEL_HEADING = re.compile(r"|unnamed: 0|index|id|label|name|(run|design|point)s?([ _]?(id|no\.?|number))?")
 _NOTE_HEADING = re.compile(r"(remark|note|comment|description|source|reference|unit)s?")
+_TABS = re.compile(r"\t+")
 _SEPARATOR = re.compile(r"[,;\t]")
 # For each decimal mark, a rewriting after which float() takes that mark and no other.
 _MARKS = {".": str.maketrans("", ""), ",": str.maketrans(",.", ".,"), "": str.maketrans(".", ",")}
@@ -75,6 +76,11 @@ def read_text(path: Path) -> str:
 def read_table(path: Path, *, numeric: Collection[str] = (), allow_missing: bool = False) -> Table:
     """Read a table. A first column that is named in `numeric` is never taken for row labels."""
     (header_line, header_text), rows, blanks = _header_and_rows(path)
+    if re.search(r"\S\t\t+\S", header_text):  # aligned by hand, so a lost cell shows as a short row
+        header_text, rows = (
+            _TABS.sub("\t", header_text),
+            [(line, _TABS.sub("\t", text)) for line, text in rows],
+        )
     separator = _separator(header_text, [text for _, text in rows[:_SAMPLE_ROWS]])
     sample = [_split(text, separator) for _, text in rows[:_SAMPLE_ROWS]]
     header = _header(path, header_line, _split(header_text, separator), sample)
@@ -161,7 +167,7 @@ def _title_lines(content: Sequence[Line]) -> int:
     for index, (_, text) in enumerate(content[:_SAMPLE_ROWS]):
         cells = _SEPARATOR.split(text.rstrip(",;\t "))
         if len(cells) > 1:
-            return index if all(_is_text(cell) for cell in cells[1:]) else 0
+            return index if all(_is_text(word) for word in " ".join(cells[1:]).split()[:1]) else 0
         if not any(map(_is_text, text.rstrip(",;\t ").split())):
             break
     return 0
@@ -199,9 +205,10 @@ def _header(path: Path, line: int, cells: Sequence[str], sample: Sequence[Sequen
     if not any(names):
         raise InputError(f"{path}, line {line}: expected a header of names, but found none.")
     if len(sample) > 1 and _is_more_header(*sample[:2]):
+        words = " ".join(filter(_is_text, sample[0]))[:40]
         raise InputError(
-            f'{path}: expected numbers under the header on line {line}, but found "{sample[0][1].strip()}". '
-            "Keep one line of names, and start titles and lines of units with #."
+            f'{path}: expected numbers under the header on line {line}, but found "{words}". '
+            "Keep one line of names, start titles and lines of units with #, and quote text that holds a separator."
         )
     # R, and anyone who separates by spaces, leaves no cell above the row labels. A surplus of
     # ordinary numbers is something else: a lost name, or a decimal comma.

@@ -43,6 +43,17 @@ def test_rejection_on_request_is_counted_and_halves_the_evidence(words):
     assert abs(result.log_evidence + np.log(4 * np.sqrt(np.pi))) < 5 * result.log_evidence_error
 
 
+def test_rejecting_every_call_quotes_the_failure():
+    model = bh.Model(bh.Simulator(lambda theta: theta.mena, on_failure="reject"), LINE.prior)
+    with pytest.raises(bh.InputError, match=r"zero at all .* Last it raised AttributeError"):
+        bh.calibrate(model, LINE.data, seed=1)
+
+
+def test_function_with_other_arguments_is_refused_at_once():
+    with pytest.raises(bh.InputError, match=r"takes \(theta, x\), but it would be called with \(theta\)"):
+        bh.Model(lambda theta, x: theta * x, LINE.prior)
+
+
 def test_model_that_seeds_numpy_and_writes_into_its_argument_changes_nothing():
     def rude(theta):
         np.random.seed(0)  # noqa: NPY002

@@ -7,7 +7,7 @@ from problems import Linear
 from scipy import stats
 
 import bandhpc as bh
-from bandhpc.calibration import calibrate as calibrate_module
+from bandhpc.calibration import solve
 
 LINE = Linear.random(0, 3)
 NAMES = ["A/(A+C)", "chain", "η/s"]
@@ -62,7 +62,7 @@ def test_higher_ess_extends_the_run(output):
 
 
 def test_interrupted_run_resumes_to_the_bits_of_an_unbroken_one(output, monkeypatch):
-    monkeypatch.setattr(calibrate_module, "SAVE_SECONDS", 0.0)
+    monkeypatch.setattr(solve, "SAVE_SECONDS", 0.0)
 
     def until_saved(theta):
         if output.exists():

@@ -82,10 +82,30 @@ def test_failed_runs_gaps_and_junk_are_left_out_and_named():
         assert words in said(emulator)
 
 
-def test_wild_run_within_the_outputs_range_is_named():
-    theta, outputs = wave_runs(200)
-    outputs[17] = -outputs[17] - 1
-    assert "yet fitted: run 17 " in said(bh.emulate(bh.Runs(theta, outputs)))
+@pytest.mark.parametrize("factor", [0.0, 0.8, -1.0])
+@pytest.mark.parametrize("count", [30, 200])
+def test_wild_run_within_the_outputs_range_is_named_and_left_out(count, factor):
+    theta, outputs = wave_runs(count)
+    outputs[17] *= factor
+    emulator = bh.emulate(bh.Runs(theta, outputs))
+    assert "Left out, as far from what the other runs predict: run 17 " in said(emulator)
+    assert error(emulator) < 0.01
+    assert emulator.predict(NEW).sd.mean() < 0.01
+
+
+def test_wild_run_that_fits_the_data_is_kept_and_sigma_stays_in_proportion():
+    outputs = OUTPUTS.copy()
+    outputs[17] = 0
+    emulator = bh.emulate(bh.Runs(THETA, outputs), data=bh.Data(np.zeros(8), sd=0.1))
+    assert "yet fitted: run 17 " in said(emulator)
+    assert emulator.predict(NEW).sd.mean() < 2 * emulator.validation.rmse.mean()
+
+
+def test_parameter_that_spans_decades_is_emulated_in_its_logarithm():
+    def stretched(theta):
+        return np.column_stack([10 ** (6 * theta[:, 0] - 3), theta[:, 1]])
+
+    assert error(bh.emulate(bh.Runs(stretched(THETA), OUTPUTS)), stretched(NEW)) < 0.01
 
 
 def test_square_table_given_transposed_fails_validation():

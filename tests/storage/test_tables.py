@@ -134,6 +134,8 @@ def test_missing_cells_are_refused_by_default(read, cell, found):
     [
         "Runs of 3 May\nsecond try,,\n\nname,a,b\nx,1,2\ny,3,4\n",
         "sep=;\nname;a;b\nx;1;2\ny;3;4\n",
+        "name\t\ta\tb\nx\t\t\t1\t2\ny\t3\t\t4\n",
+        "name a b\nx\t1 2\ny 3 4\n",
         "a,b,Name\n1,2,x\n3,4,y\n",
         "name,a,unit,b,Remarks\nx,1,GeV,2,checked twice\ny,3,fm,4,\n",
     ],

@@ -1,0 +1,141 @@
+"""`refine`: from an expensive simulator and a prior to a posterior, in few calls."""
+
+import logging
+import secrets
+from collections.abc import Callable
+from dataclasses import asdict, replace
+from pathlib import Path
+from typing import Any
+
+from bandhpc.calibration.problem import Problem
+from bandhpc.calibration.result import Result
+from bandhpc.calibration.resume import another_problem, given, read_output, require_unchanged
+from bandhpc.calibration.solve import Options, check_size, solve
+from bandhpc.core.arrays import whole_number
+from bandhpc.core.data import Data
+from bandhpc.core.errors import InputError
+from bandhpc.core.prior import Prior, PriorLike
+from bandhpc.emulation.screening import MOST_RUNS
+from bandhpc.models.model import Model
+from bandhpc.models.posterior import Posterior
+from bandhpc.parallel.team import Communicator, Team, open_team
+from bandhpc.refinement.loop import run_refinement
+from bandhpc.refinement.schedule import Schedule
+from bandhpc.sampling.sampler import DEFAULT_ESS
+from bandhpc.simulation.base import BaseSimulator
+from bandhpc.simulation.campaign import Campaign
+from bandhpc.simulation.store import Store
+from bandhpc.storage.files import PathLike
+
+logger = logging.getLogger(__name__)
+
+
+def refine(
+    simulator: BaseSimulator | Callable[..., Any],
+    prior: Prior | PriorLike,
+    data: Data,
+    *,
+    budget: int,
+    comm: Communicator | None = None,
+    seed: int | None = None,
+    output: PathLike | None = None,
+    name: str = "model",
+    initial: int | None = None,
+    batch: int | None = None,
+    check: int | None = None,
+    ess: int = DEFAULT_ESS,
+    chains: int | None = None,
+    max_calls: int | None = None,
+    tiles: int | None = None,
+) -> Result:
+    """Calibrate with at most `budget` calls of the simulator, placed where the posterior is. Collective over `comm`.
+
+    After a design of `initial` calls, each round makes `batch` or more, until the posterior stops moving and
+    `check` calls at posterior draws agree with the emulator. With `output`, every call is stored as it finishes, in
+    a file beside it that ends in ".runs.h5", and is never made again. The other options are those of `calibrate`.
+    """
+    with open_team(comm) as team:
+        options = Options.checked(seed, ess, output, chains, max_calls, tiles, comm)
+        direct = Posterior(Model(simulator, prior, name=name), data).model  # refuses names that do not match
+        predictor, prior = direct.predictor, direct.prior
+        if not isinstance(predictor, BaseSimulator):
+            raise InputError("refine: expected a simulator to call, but found an emulator. Use calibrate.")
+        check_size(prior)
+        sizes = given({"initial": initial, "batch": batch, "check": check})
+        choices = {
+            key: whole_number(size, key, least=2 if key == "check" else 1) for key, size in sizes.items()
+        }
+        choices |= given({"seed": options.plan["seed"]})
+        budget = whole_number(budget, "budget", least=1, most=MOST_RUNS)
+        problem = {"parameters": list(prior.names), "prior": prior.fingerprint(), "data": data.fingerprint()}
+        team.require_same(problem | choices | {"budget": budget, "output": output and Path(output).name})
+
+        stored = team.on_root(lambda: _stored_result(options.output, problem, options))
+        runs_file = options.output and runs_beside(options.output)
+        groups = team.size // (predictor.ranks or 1)
+        schedule = _schedule(choices, budget, len(prior), groups, stored, runs_file, team)
+        kept = {key: value for key, value in asdict(schedule).items() if key != "budget"}
+        campaign = Campaign(
+            predictor,
+            team,
+            parameters=prior.names,
+            x=data.x,
+            seed=schedule.seed,
+            output=runs_file,
+            size=len(data),
+            purpose=problem | {"schedule": kept},
+        )
+        refinement = stored.refinement if stored else None
+        if options.output and refinement and refinement.fingerprint != campaign.fingerprint():
+            raise another_problem(options.output, "the simulator, or initial, batch or check")
+        if options.output and refinement and refinement.calls > budget:
+            raise another_problem(
+                options.output, f"the budget, which is below the {refinement.calls} calls made"
+            )
+        fresh = refinement is None or (bool(refinement.shortfalls()) and budget > refinement.schedule.budget)
+        if fresh or refinement is None:
+            logger.info(
+                "Refining with %s", ", ".join(f"{key}={value}" for key, value in asdict(schedule).items())
+            )
+            refinement = run_refinement(campaign, prior, data, schedule, team, noisy=predictor.takes_seed)
+
+        posterior = Posterior(Model(refinement.emulator, prior, name=name), data)
+        options = replace(options, plan=options.plan | {"seed": schedule.seed})
+        return solve(
+            replace(Problem.of_posterior(posterior), refinement=refinement), options, team, resume=not fresh
+        )
+
+
+def runs_beside(output: Path) -> Path:
+    return output.with_suffix(".runs.h5")
+
+
+def _stored_result(output: Path | None, problem: dict[str, Any], options: Options) -> Result | None:
+    if output is None or (stored := read_output(output)) is None:
+        return None
+    if stored.result.refinement is None:
+        raise another_problem(output, "the method, since that run was no refinement")
+    require_unchanged(
+        output, stored.result.fingerprint | stored.result.settings, problem | given(options.plan)
+    )
+    return stored.result
+
+
+def _schedule(
+    choices: dict[str, int],
+    budget: int,
+    parameters: int,
+    groups: int,
+    stored: Result | None,
+    runs_file: Path | None,
+    team: Team,
+) -> Schedule:
+    """What the user leaves open is as it was when this refinement began, whatever the ranks and the budget now."""
+
+    def earlier() -> dict[str, int]:
+        if stored and stored.refinement:
+            return asdict(stored.refinement.schedule)
+        header = runs_file and Store(runs_file).header()
+        return dict((header or {}).get("schedule") or {"seed": secrets.randbits(32)})
+
+    return Schedule.make(parameters, groups, **team.on_root(earlier) | choices | {"budget": budget})

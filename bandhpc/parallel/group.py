@@ -1,0 +1,74 @@
+"""The ranks that make one simulator call together."""
+
+import pickle
+from collections.abc import Callable
+from contextlib import nullcontext
+from typing import TYPE_CHECKING, TypeVar
+
+from bandhpc.core.errors import InputError
+from bandhpc.parallel.launch import Communicator
+
+if TYPE_CHECKING:
+    from bandhpc.parallel.link import Link
+
+Value = TypeVar("Value")
+
+
+class Group:
+    """Consecutive ranks of a team. They all run the same code on the same numbers, and the first speaks for them.
+
+    Ranks left over at the end of the team belong to no group, and wait.
+    """
+
+    def __init__(self, team_link: "Link | None", size: int | None) -> None:
+        """Collective over the team, unless `size` is None: then each rank is a group with no communicator."""
+        rank, ranks = (team_link.rank, team_link.size) if team_link else (0, 1)
+        self.size = size or 1
+        if self.size > ranks:
+            raise InputError(
+                f"The simulator needs {size} ranks for a call, but there {'are' if ranks > 1 else 'is'} only "
+                f"{ranks}. Pass comm=, and start the job with mpiexec -n {size} or a multiple of that."
+            )
+        self.count = ranks // self.size
+        self.index = rank // self.size
+        self.works = self.index < self.count
+        self.leads = self.works and rank % self.size == 0
+        self._team_link = team_link
+        self._comm = team_link.split(self.index) if team_link and size else None
+        self._link = type(team_link)(self._comm) if team_link and self._comm and self.size > 1 else None
+
+    @property
+    def comm(self) -> Communicator:
+        """For user code. None of our own messages travel on it."""
+        if self._comm is None:
+            from mpi4py import MPI
+
+            return MPI.COMM_SELF
+        return self._comm
+
+    def share(
+        self,
+        value: Value,
+        *,
+        failure: BaseException | None = None,
+        last_words: Callable[[], object] | None = None,
+    ) -> list[Value]:
+        """Each member's value. This is where a group stops if another rank has failed, since it must stop as one.
+
+        A member whose own call ended in `failure` may have left the others stuck in that call. So it waits
+        only for the grace time, and then calls `last_words` and aborts the job.
+        """
+        if self._link is None or self._team_link is None:
+            return [value]
+        payload = pickle.dumps((value, self._team_link.noticed()), pickle.HIGHEST_PROTOCOL)
+        with self._link.impatient(failure, last_words) if failure else nullcontext():
+            values, noticed = zip(*map(pickle.loads, self._link.exchange(payload)), strict=True)
+        if any(noticed):
+            self._team_link.stop()
+        return list(values)
+
+    def free(self) -> None:
+        if self._link:
+            self._link.free()
+        if self._comm is not None:
+            self._comm.Free()

@@ -1,0 +1,56 @@
+"""Chooses the runs that most lower the emulator's variance where the posterior may lie."""
+
+import numpy as np
+from scipy.spatial import KDTree
+
+from bandhpc.core.arrays import Floats
+from bandhpc.refinement.stage import Stage
+from bandhpc.simulation.runs import Runs
+
+CANDIDATES = 400
+
+
+class Acquisition:
+    """The processes' covariances between candidate points, in units of the data's variance along each component."""
+
+    def __init__(self, stage: Stage, runs: Runs, count: int) -> None:
+        emulator, half = stage.emulator, max(CANDIDATES // 2, count)
+        self._theta = np.vstack(
+            [_runnable(draws, stage, runs)[:half] for draws in (stage.posterior, stage.plausible)]
+        )
+        covariances, nuggets = emulator.bank.covariances(emulator.fit.box.points(self._theta))
+        units = (stage.likelihood.precisions() * emulator.fit.inflation)[:, None]
+        self._covariances = covariances * units[:, :, None]
+        self._noise = (nuggets + np.median(emulator.fit.noise, axis=0)[:, None]) * units + 1e-300
+
+    @property
+    def doubt(self) -> float:
+        """The root mean square error of the worst component that more runs could remove."""
+        return float(np.sqrt(self._variances().mean(axis=1).max()))
+
+    def choose(self, count: int) -> Floats:
+        """One at a time, each as though those before it had returned their predictions."""
+        chosen: list[int] = []
+        for _ in range(count):
+            variances = self._variances()
+            totals = variances + self._noise
+            # Each candidate's gain counts relative to its own doubt, or the vaguest would decide everything.
+            weights = 1 / (variances.sum(axis=0) + 1)
+            gains = (weights @ self._covariances**2 / totals).sum(axis=0)
+            gains[chosen] = -1.0
+            chosen.append(best := int(gains.argmax()))
+            column = self._covariances[:, best] / np.sqrt(totals[:, best, None])
+            self._covariances -= column[:, :, None] * column[:, None]
+        return self._theta[chosen]
+
+    def _variances(self) -> Floats:
+        return np.maximum(np.diagonal(self._covariances, axis1=1, axis2=2), 0.0)
+
+
+def _runnable(theta: Floats, stage: Stage, runs: Runs) -> Floats:
+    """Those whose nearest run did not fail. The emulator never learns about the others, and would ask for ever."""
+    if not runs.failures:
+        return theta
+    box = stage.emulator.fit.box
+    good = ~np.isin(KDTree(box.points(runs.theta)).query(box.points(theta))[1], list(runs.failures))
+    return theta[good] if good.any() else theta

@@ -1,0 +1,89 @@
+"""Design, emulate, calibrate, run where it helps most, and repeat."""
+
+import logging
+
+import numpy as np
+
+from bandhpc.core.arrays import Floats
+from bandhpc.core.data import Data
+from bandhpc.core.errors import InputError, ModelError
+from bandhpc.core.prior import Prior
+from bandhpc.emulation.box import knees_of
+from bandhpc.emulation.emulator import Emulator
+from bandhpc.emulation.fit import Focus, fit_runs
+from bandhpc.parallel.log import quiet
+from bandhpc.parallel.team import Team
+from bandhpc.refinement.acquisition import Acquisition
+from bandhpc.refinement.check import Check
+from bandhpc.refinement.record import Refinement
+from bandhpc.refinement.schedule import SETTLED, Schedule, least_design
+from bandhpc.refinement.stage import Stage
+from bandhpc.simulation.campaign import Campaign
+from bandhpc.simulation.design import design
+from bandhpc.simulation.runs import Runs
+
+SMALL_DOUBT = 0.15
+
+logger = logging.getLogger(__name__)
+
+
+def run_refinement(
+    campaign: Campaign, prior: Prior, data: Data, schedule: Schedule, team: Team, *, noisy: bool
+) -> Refinement:
+    """A stored call takes the place of the one that would be chosen, so a rerun repeats no call."""
+    focus = Focus(knees_of(design(prior, 256)), least_design(len(prior)))
+
+    def run(theta: Floats, start: int) -> Runs:
+        return campaign.run(campaign.stored_in_place_of(theta, start), start=start)
+
+    def stage_of(runs: Runs) -> Stage:
+        if runs.sd is not None and not noisy:
+            raise InputError(
+                "The simulator returns errors but takes no seed. If they are Monte Carlo errors, use "
+                "takes_seed=True. If they are the model's own, add them to the data's covariance."
+            )
+        return Stage(
+            Emulator(fit_runs(runs, data, team, focus=focus), team), prior, data, schedule.seed, team
+        )
+
+    with quiet("bandhpc.sampling", "bandhpc.emulation", "bandhpc.simulation"):
+        runs = _first_runs(campaign, prior, schedule)
+        stage, moved, history = stage_of(runs), np.inf, []
+        while True:
+            made, size = len(runs), schedule.next_batch(len(runs))
+            acquisition = Acquisition(stage, runs, size)
+            checking = not size or (moved < SETTLED and acquisition.doubt < SMALL_DOUBT)
+            logger.info("After %d calls: moved by %.2g sd, doubt %.2g", made, moved, acquisition.doubt)
+            runs = run(stage.posterior_draws(schedule.check) if checking else acquisition.choose(size), made)
+            earlier, stage = stage, stage_of(runs)
+            moved = stage.moved_since(earlier)
+            history.append((len(runs), moved))
+            if checking:
+                check = Check.of(earlier, runs, made, noisy=noisy)
+                logger.info("The check against the simulator: %s", check)
+                if (check.passed and moved < SETTLED) or len(runs) + schedule.check > schedule.budget:
+                    break
+    calls, moves = map(np.array, zip(*history, strict=True))
+    return Refinement(
+        schedule, runs.theta, runs.outputs, calls, moves, check, stage.emulator.fit, campaign.fingerprint()
+    )
+
+
+def _first_runs(campaign: Campaign, prior: Prior, schedule: Schedule) -> Runs:
+    """A space-filling design, lengthened to make up for failed calls."""
+    points, size, least = (
+        design(prior, schedule.budget, seed=schedule.seed),
+        schedule.initial,
+        least_design(len(prior)),
+    )
+    while True:
+        runs = campaign.run(campaign.stored_in_place_of(points[:size], 0))
+        usable = size - len(runs.failures)
+        if usable >= least:
+            return runs
+        if size >= schedule.budget - schedule.check:
+            raise ModelError(
+                f"Only {usable} of {size} calls succeeded, but an emulator needs {least}. The first that failed "
+                f"{next(iter(runs.failures.values())).reason}. Narrow the prior, or raise the budget."
+            )
+        size = min(size + max(least - usable, schedule.batch), schedule.budget - schedule.check)

@@ -1,0 +1,59 @@
+"""What a refinement did, and what that means for its result."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+from bandhpc.core.arrays import Floats, Integers
+from bandhpc.emulation.emulator import Emulator, Fit
+from bandhpc.refinement.check import MOST_FAILED, Check
+from bandhpc.refinement.schedule import SETTLED, Schedule
+
+
+@dataclass(frozen=True)
+class Refinement:
+    schedule: Schedule
+    theta: Floats  # of every call, in order
+    outputs: Floats  # NaN where a call failed
+    calls_by_round: Integers
+    moved_by_round: Floats  # the largest change of a posterior mean or sd that the round brought, in sds
+    check: Check
+    fit: Fit
+    fingerprint: str  # of the simulator and the schedule
+
+    @property
+    def calls(self) -> int:
+        return len(self.theta)
+
+    @cached_property
+    def emulator(self) -> Emulator:
+        """Fitted to all calls. It is accurate where the posterior lies, and need not be elsewhere."""
+        return Emulator.of(self.fit)
+
+    def shortfalls(self) -> list[str]:
+        """A sentence for each reason not to trust the posterior."""
+        found, check = [], self.check
+        if not self.moved_by_round[-1] <= SETTLED * (3 if check.noisy else 1):
+            found.append(f"The last calls still moved the posterior by {self.moved_by_round[-1]:.2g} sd.")
+        if len(check.theta) > 1 and not check.passed:
+            noise = "" if check.noisy else " If the simulator is stochastic, say so with takes_seed."
+            found.append(f"The emulator fails its check against the simulator: {check}.{noise}")
+        if found:
+            found.insert(0, f"The budget of {self.calls} calls is spent. A higher one goes on from these.")
+        if check.failed > MOST_FAILED * check.calls or len(check.theta) < 2:
+            found.append(self._failures())
+        return found
+
+    def cautions(self) -> list[str]:
+        return [self._failures()] if self.check.failed and self._failures() not in self.shortfalls() else []
+
+    def _failures(self) -> str:
+        return (
+            f"The simulator failed at {self.check.failed} of {self.check.calls} posterior draws. Where it fails, "
+            "the posterior rests on the emulator's extrapolation."
+        )
+
+    def __str__(self) -> str:
+        return (
+            f"{self.calls} simulator calls in {len(self.calls_by_round) + 1} rounds; the last moved the posterior "
+            f"by {self.moved_by_round[-1]:.2g} sd\nCheck with {self.check.calls} of them: {self.check}"
+        )

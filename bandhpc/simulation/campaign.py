@@ -1,0 +1,174 @@
+"""A growing list of simulator runs, made across ranks and kept on disk as they finish."""
+
+import logging
+import time
+from collections.abc import Mapping
+from contextlib import nullcontext
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from bandhpc.core.arrays import Floats, digest
+from bandhpc.core.errors import InputError
+from bandhpc.core.names import Names, positions
+from bandhpc.core.predictor import describe_point
+from bandhpc.parallel.team import Team
+from bandhpc.simulation.base import BaseSimulator, Request, call_seed
+from bandhpc.simulation.calls import Call, as_runs
+from bandhpc.simulation.outcome import Outcome
+from bandhpc.simulation.runs import Runs
+from bandhpc.simulation.store import Header, Store
+from bandhpc.storage.files import check_writable
+
+WORTH_A_SYNC_SECONDS = 1.0
+
+logger = logging.getLogger(__name__)
+
+
+class Campaign:
+    """All methods are collective. A run's number decides its seed, so no result depends on who made it, or when.
+
+    `purpose` holds whatever else must not change while the stored runs are in use.
+    """
+
+    def __init__(
+        self,
+        simulator: BaseSimulator,
+        team: Team,
+        *,
+        parameters: Names | None,
+        x: Floats | None,
+        seed: int,
+        output: Path | None,
+        size: int | None = None,
+        purpose: Mapping[str, Any] | None = None,
+    ) -> None:
+        self._simulator, self._team, self._x, self._seed = simulator, team, x, seed
+        self._parameters, self._columns = _match(parameters, simulator.parameters)
+        self._size = len(simulator.observables) if simulator.observables else size
+        self._store = None if output is None else Store(output)
+        given = {"parameters": self._parameters and list(self._parameters), **(purpose or {})}
+        given |= {
+            "x": digest(x if simulator.takes_x else None),
+            "seed": seed if simulator.takes_seed else None,
+        }
+        team.require_same(given | {"ranks": simulator.ranks, "output": output and output.name})
+        with team.in_groups(simulator.ranks):
+            simulator.require_ready(x)
+        self._header: Header = given
+        self.calls: dict[int, Call] = {}
+        if self._store:
+            self._header |= team.on_root(simulator.fingerprint)
+            self.calls = team.on_root(partial(self._stored_calls, self._store))
+
+    def fingerprint(self) -> str:
+        return digest(sorted(self._header.items()))
+
+    def stored_in_place_of(self, theta: Floats, start: int) -> Floats:
+        """These points for the runs from `start` on, but with the stored point wherever a run is already made."""
+        return np.array(
+            [self.calls[run].theta if run in self.calls else row for run, row in enumerate(theta, start)]
+        )
+
+    def run(self, theta: Floats, *, start: int = 0, retry_failed: bool = False) -> Runs:
+        """Make the runs from `start` on at these points, unless they are stored. Returns all up to the last."""
+        stop, store = start + len(theta), self._store
+        for run, point in enumerate(theta.tolist() if self.calls else (), start):
+            if (
+                store
+                and run in self.calls
+                and not np.allclose(self.calls[run].theta, point, rtol=1e-12, atol=0)
+            ):
+                raise _refusal(
+                    store,
+                    f"the design, whose run {run} was at {describe_point(np.array(self.calls[run].theta))}",
+                )
+        again = self._failed(stop) if retry_failed else set()
+        wanted = [run for run in range(start, stop) if run not in self.calls or run in again]
+        if len(wanted) < len(theta):
+            logger.info("%d of %d runs are already stored", len(theta) - len(wanted), len(theta))
+        if wanted:
+            if store:
+                self._team.on_root(lambda: check_writable(store.path))
+            self.calls |= zip(wanted, self._make(wanted, theta[np.array(wanted) - start]), strict=True)
+        if store:
+            self._team.on_root(lambda: store.gather(self._header, self.calls))
+        runs = as_runs(
+            [self.calls[run] for run in range(stop)], self._parameters, self._simulator.observables
+        )
+        if failed := [run for run in runs.failures if run >= start]:
+            first = f"run {failed[0]}, where the simulator {runs.failures[failed[0]].reason}"
+            logger.warning("%d of %d runs failed. The first was %s", len(failed), len(theta), first)
+        return runs
+
+    def _failed(self, stop: int) -> set[int]:
+        calls = [call for run, call in sorted(self.calls.items()) if run < stop]
+        return (
+            {calls[row].run for row in as_runs(calls, None, self._simulator.observables).failures}
+            if calls
+            else set()
+        )
+
+    def _make(self, runs: list[int], theta: Floats) -> list[Call]:
+        simulator, team, store = self._simulator, self._team, self._store
+        arguments, folder = theta[:, self._columns], store.failures_folder if store else None
+        with (
+            team.in_groups(simulator.ranks),
+            store.journal(self._header) if store else nullcontext() as journal,
+        ):
+
+            def make(task: int) -> Call:
+                run, began = runs[task], time.monotonic()
+
+                def record(outcome: Outcome, *, write: bool = True) -> Call:
+                    call = Call.of(run, theta[task], outcome, time.monotonic() - began)
+                    # A call that was cut short because the job is failing has not failed.
+                    if journal and write and not (call.reason and team.should_stop()):
+                        journal.append(call._asdict(), sync=call.seconds > WORTH_A_SYNC_SECONDS)
+                    return call
+
+                seed = call_seed(b"%d %d" % (self._seed, run)) if simulator.takes_seed else None
+                request = Request(arguments[task], self._x, seed, self._size, f"run-{run}", folder)
+                call = record(simulator.call(request, record), write=team.group.leads)
+                logger.debug("Run %d took %.3g s %s", run, call.seconds, call.reason)
+                return call
+
+            logger.info("Making %d runs, %d at a time", len(runs), team.group.count)
+            return team.farm(make, len(runs), label="Simulating")
+
+    def _stored_calls(self, store: Store) -> dict[int, Call]:
+        try:
+            header, calls = store.read()
+        except InputError as error:
+            raise InputError(f"{error} It is left as it is: remove it, or choose another output.") from None
+        if header is None:
+            return {}
+        if not any(call.outputs for call in calls.values()) and not store.journal_folder.exists():
+            store.clear()  # nothing but failures, which the user has presumably mended since
+            return {}
+        if changed := [key for key in header | self._header if header.get(key) != self._header.get(key)]:
+            # New code refers to new values, which is no news.
+            raise _refusal(store, "the code" if "code" in changed else "the " + ", the ".join(changed))
+        return calls
+
+
+def _match(given: Names | None, wanted: Names | None) -> tuple[Names | None, Any]:
+    """The names of the design's columns, and where the simulator's parameters stand among them."""
+    if wanted is None:
+        return given, slice(None)
+    if given is None:
+        raise InputError(
+            f"The simulator takes its parameters by name, {list(wanted)}, so give parameters= too."
+        )
+    sides = ("the design", "the simulator")
+    positions(given, wanted, wanted_by=sides[0], offered_by=sides[1])
+    return given, positions(wanted, given, wanted_by=sides[1], offered_by=sides[0])
+
+
+def _refusal(store: Store, change: str) -> InputError:
+    return InputError(
+        f"{store.path} holds runs of another problem. What has changed: {change}. They are left as they are: "
+        f"choose another output, or remove that file and any {store.journal_folder.name} beside it."
+    )
