@@ -15,7 +15,7 @@ from bandhpc.models.emulated import EmulatedLikelihood
 from bandhpc.models.model import naming_failures
 from bandhpc.models.posterior import Posterior
 from bandhpc.refinement.record import Refinement
-from bandhpc.sampling.target import Force, Target
+from bandhpc.sampling.target import Target
 
 
 @dataclass(frozen=True)
@@ -44,15 +44,13 @@ class Problem:
         return cls("likelihood", prior, log_likelihood)
 
     def target(self) -> Target:
-        force: Force | None = None
         if isinstance(self.log_likelihood, EmulatedLikelihood):
-            force = self.log_likelihood.force
+            return self.log_likelihood.target()
         predictor = self.posterior and self.posterior.model.predictor
         return Target(
             len(self.prior),
             lambda z: self.log_likelihood(self.prior.theta(z)),
-            force,
-            lambda: getattr(predictor, "last_rejection", ""),
+            last_failure=lambda: getattr(predictor, "last_rejection", ""),
         )
 
     def fingerprint(self) -> dict[str, Any]:

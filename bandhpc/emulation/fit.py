@@ -27,6 +27,7 @@ LEAST_ROUGHNESS = 0.02
 MOST_WILD = 0.05  # of the runs: more than that are a feature of the simulator
 LEAST_TO_TELL_WILD = 15
 LEAST_GAIN = 0.1  # twice the information, in nats, that a component must add
+FOCUSED_GAIN = 0.005
 
 logger = logging.getLogger(__name__)
 
@@ -113,7 +114,8 @@ class _Trial:
         self._components = Components.of(outputs, np.arange(size), folds.available)
         self._basis = (screened.varied_outputs * self._units)[:, None] * self._components.axes
         if count is None:
-            count = _choose_count(folds, len(self._components.spreads), _resolution(self._basis, runs, data))
+            resolution, gain = _resolution(self._basis, runs, data), FOCUSED_GAIN if focus else LEAST_GAIN
+            count = _choose_count(folds, len(self._components.spreads), resolution, gain)
         elif count > folds.available:
             raise InputError(
                 f"components is {count}, but these runs have only {folds.available} to validate."
@@ -202,7 +204,7 @@ def _resolution(basis: Floats, runs: Runs, data: Data | None) -> Floats | None:
     return resolution
 
 
-def _choose_count(folds: CrossValidation, most: int, resolution: Floats | None) -> int:
+def _choose_count(folds: CrossValidation, most: int, resolution: Floats | None, least_gain: float) -> int:
     """Keep components up to the last whose prediction tells the data something that its mere spread does not."""
     count = 1
     for start in range(0, most, COMPONENTS_AT_ONCE):
@@ -217,7 +219,7 @@ def _choose_count(folds: CrossValidation, most: int, resolution: Floats | None) 
             floor = np.full(stop, max(np.median((errors**2).mean(axis=0)), 1e-10))
         else:
             floor = resolution[:stop]
-        useful = np.flatnonzero(np.log((floor + spread) / (floor + missed)) > LEAST_GAIN)
+        useful = np.flatnonzero(np.log((floor + spread) / (floor + missed)) > least_gain)
         count = int(useful.max(initial=0)) + 1
         if count <= start:
             break

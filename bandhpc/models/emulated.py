@@ -8,6 +8,7 @@ from bandhpc.core.names import quoted
 from bandhpc.emulation.emulator import Emulator
 from bandhpc.models.force import EmulatorForce
 from bandhpc.models.model import Model
+from bandhpc.sampling.target import Target
 from bandhpc.solvers.projected import ProjectedSolver
 
 NOTABLE_OUTSIDE = 0.05
@@ -36,6 +37,17 @@ class EmulatedLikelihood:
         if self._caution < 1:
             values -= (1 - self._caution) * self._solver.log_shrinkage(variances)
         return values
+
+    def target(self) -> Target:
+        prior = self._model.prior
+        return Target(len(prior), lambda z: self(prior.theta(z)), self.force, self._runs_in_z())
+
+    def _runs_in_z(self) -> Floats:
+        """Where runs crowd together the emulator is sharp, and its likelihood can tower over that all around."""
+        model, fit, grid = self._model, self._emulator.fit, np.linspace(-4, 4, 801)
+        places = fit.box.points(model.prior.theta(np.tile(grid[:, None], len(model.prior)))[:, model.columns])
+        z = np.array([np.interp(runs, axis, grid) for runs, axis in zip(fit.points.T, places.T, strict=True)])
+        return (z.T * (fit.box.scale > 0))[:, np.argsort(model.columns)]
 
     def precisions(self) -> Floats:
         """The precision (k,) to which the data measure each component."""

@@ -16,12 +16,11 @@ from bandhpc.models.model import Model
 from bandhpc.parallel.team import Team
 from bandhpc.sampling.plan import Plan, Purpose, stream
 from bandhpc.sampling.sampler import run_sampler
-from bandhpc.sampling.target import Target
 
 DRAWS = 1000
 ROUGH_ESS = 200
 CALLS_AN_ESS = 150
-HOPEFUL_CAUTION = 0.0
+HOPEFUL_CAUTION = 0.5
 
 
 @dataclass(frozen=True)
@@ -69,7 +68,7 @@ class Stage:
         return float((np.abs(now - then) / np.maximum(now[1], 1e-300)).max())
 
     def _draw(self, likelihood: EmulatedLikelihood, count: int = DRAWS, *, ess: int = ROUGH_ESS) -> Floats:
-        target = Target(len(self.prior), lambda z: likelihood(self.prior.theta(z)), likelihood.force)
+        target = likelihood.target()
         rng = stream(self.seed, Purpose.REFINE, len(self.emulator.fit.points))
         plan = Plan(int(rng.integers(2**32)), chains=4, tiles=2, ladders_per_tile=4)
         state = run_sampler(

@@ -42,10 +42,12 @@ class _Climbers:
             getattr(self, field.name)[rows] = getattr(other, field.name)
 
 
-def find_peaks(log_likelihood: Height, z: Floats, at_z: Floats, *, starts: int, most_steps: int) -> Peaks:
+def find_peaks(
+    log_likelihood: Height, z: Floats, at_z: Floats, *, starts: int, most_steps: int, least_peaks: int = 2
+) -> Peaks:
     """Climbs from the `starts` most promising of the prior draws z (n, d), whose ln L are `at_z`.
 
-    With just one mode there is nothing to add to tempering, and no peak is returned.
+    With fewer than `least_peaks` modes there is nothing to add to tempering, and no peak is returned.
     """
 
     def height(points: Floats) -> Floats:
@@ -60,12 +62,12 @@ def find_peaks(log_likelihood: Height, z: Floats, at_z: Floats, *, starts: int, 
     )
     with np.errstate(all="ignore"):  # cliffs and plateaus give infinite or zero slopes, and end a climb
         for step in range(most_steps):
-            if len(climbers.z) < 2 or climbers.settled.all():
+            if len(climbers.z) < least_peaks or climbers.settled.all():
                 break
             climbing = ~climbers.settled
             climbers.put(climbing, _climb(climbers.take(climbing), height, first=step == 0))
             climbers = _distinct(climbers, height, max(starts >> (step + 1), MOST_PEAKS))
-    if len(climbers.z) < 2:
+    if len(climbers.z) < least_peaks:
         return Peaks.none(dimension)
     return Peaks.at(climbers.z, climbers.heights, climbers.covariances)
 
@@ -110,6 +112,8 @@ def _updated(covariances: Floats, steps: Floats, changes: Floats) -> Floats:
 
 def _distinct(climbers: _Climbers, height: Height, most: int) -> _Climbers:
     """Those that a valley parts from their nearest better neighbour; at most `most`, the most isolated."""
+    if len(climbers.z) == 1:
+        return climbers
     neighbours, distances = _nearest_better(climbers.z, climbers.heights)
     best, *others = np.argsort(-distances, kind="stable")[:most]
     z = climbers.z[others, None]

@@ -24,7 +24,7 @@ logger = logging.getLogger(__name__)
 
 def begin(target: Target, plan: Plan, team: Team, max_calls: int) -> tuple[Settings, Replicas, Calls]:
     dimension, likelihood = target.dimension, _SharedLikelihood(target, plan, team)
-    # An emulator is smooth on the scale of its design, so its modes have wide basins.
+    # An emulator is smooth on the scale of its design, so its modes have wide basins or lie among its runs.
     effort = 1 if target.force else 2 if dimension == 1 else 8
     each_ladder = max(ceil(max(128, 6 * dimension) * (1 if target.force else 2) / plan.ladders), 8)
     particles = plan.ladders * each_ladder
@@ -33,7 +33,12 @@ def begin(target: Target, plan: Plan, team: Team, max_calls: int) -> tuple[Setti
 
     starts = min(32 * effort, max_calls // (16 * (dimension + 7)) + 1)
     most_steps = 12 if target.force else 12 + 3 * dimension
-    peaks = find_peaks(likelihood, z, at_z, starts=starts, most_steps=most_steps)
+    known, at_known = z, at_z
+    if target.landmarks is not None:
+        known, at_known = np.vstack([z, target.landmarks]), np.append(at_z, likelihood(target.landmarks))
+    # Tempering may well miss a lone peak that towers over every draw from the prior.
+    least = 1 if at_known.max() > at_z.max() + dimension else 2
+    peaks = find_peaks(likelihood, known, at_known, starts=starts, most_steps=most_steps, least_peaks=least)
     logger.info("The search for modes found %d in %d calls", max(len(peaks.z), 1), likelihood.calls.total)
 
     chosen = np.sort(np.arange(particles) % len(z)).reshape(1, plan.ladders, each_ladder)

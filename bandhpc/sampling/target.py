@@ -26,6 +26,9 @@ class Target:
     dimension: int
     log_likelihood: Callable[[Floats], Floats]  # (B, d) -> (B,); NaN is a failure that counts as -inf
     force: Force | None = None
+    landmarks: Floats | None = (
+        None  # points (n, d) near which the likelihood may have peaks too narrow to find
+    )
     last_failure: Callable[[], str] = str  # what went wrong at the latest NaN
 
 

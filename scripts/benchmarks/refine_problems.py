@@ -29,7 +29,7 @@ class Case:
     @cached_property
     def exact(self) -> Floats:
         """Draws from the direct posterior."""
-        result = bh.calibrate(self.model, self.data, seed=0, ess=20_000)
+        result = bh.calibrate(self.model, self.data, seed=0, ess=10_000)
         assert result.converged
         return result.theta
 

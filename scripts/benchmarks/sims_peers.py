@@ -50,7 +50,7 @@ def surmise_chains(sims: Sims, emulator: Any, seed: int) -> Floats:
         x=np.arange(len(sims.data), dtype=float)[:, None],
         yvar=np.ones(len(sims.data)),
         thetaprior=Prior,
-        method="directbayeswoodbury",
+        method="directbayes",  # the default; with the gradients of directbayeswoodbury it is slower to start
         args={"sampler": "PTLMC", "theta0": None, "verbose": False, **PTLMC},
     )
     return calibrated.info["thetarnd"].reshape(PTLMC["nChains"], -1, len(low))

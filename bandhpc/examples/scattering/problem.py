@@ -17,11 +17,11 @@ COLLISION = Collision(lab_energy=14.0, target_mass=39.96)
 
 # In the order of theta. Each is uniform on [loc, loc + scale].
 PRIOR = {
-    "real_depth": stats.uniform(loc=45.0, scale=7.0),  # MeV
-    "real_radius": stats.uniform(loc=1.14, scale=0.10),  # fm, to be multiplied by A^(1/3)
-    "real_diffuseness": stats.uniform(loc=0.60, scale=0.15),  # fm
-    "surface_depth": stats.uniform(loc=6.0, scale=3.5),  # MeV
-    "surface_diffuseness": stats.uniform(loc=0.47, scale=0.15),  # fm
+    "real_depth": stats.uniform(loc=40.0, scale=20.0),  # MeV
+    "real_radius": stats.uniform(loc=1.05, scale=0.25),  # fm, to be multiplied by A^(1/3)
+    "real_diffuseness": stats.uniform(loc=0.50, scale=0.35),  # fm
+    "surface_depth": stats.uniform(loc=4.0, scale=8.0),  # MeV
+    "surface_diffuseness": stats.uniform(loc=0.40, scale=0.35),  # fm
 }
 TRUTH: Floats = np.array([48.9, 1.185, 0.67, 7.7, 0.54])
 ANGLES: Floats = np.linspace(15.0, 160.0, 30)  # degrees, in the centre of mass
