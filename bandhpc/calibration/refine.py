@@ -24,7 +24,7 @@ from bandhpc.refinement.schedule import Schedule
 from bandhpc.sampling.sampler import DEFAULT_ESS
 from bandhpc.simulation.base import BaseSimulator
 from bandhpc.simulation.campaign import Campaign
-from bandhpc.simulation.store import Store
+from bandhpc.simulation.store import Store, runs_beside
 from bandhpc.storage.files import PathLike
 
 logger = logging.getLogger(__name__)
@@ -104,10 +104,6 @@ def refine(
         return solve(
             replace(Problem.of_posterior(posterior), refinement=refinement), options, team, resume=not fresh
         )
-
-
-def runs_beside(output: Path) -> Path:
-    return output.with_suffix(".runs.h5")
 
 
 def _stored_result(output: Path | None, problem: dict[str, Any], options: Options) -> Result | None:

@@ -7,7 +7,8 @@ from bandhpc.cli.data_files import read_data
 from bandhpc.cli.priors import read_prior_table
 from bandhpc.cli.run_files import Wanted, read_runs
 from bandhpc.cli.section import located
-from bandhpc.cli.study import RunTables, SavedEmulator, Study, UserFunction
+from bandhpc.cli.simulators import StudySimulator
+from bandhpc.cli.study import RunTables, SavedEmulator, Study
 from bandhpc.core.data import Data
 from bandhpc.core.errors import InputError
 from bandhpc.core.prior import Prior
@@ -26,14 +27,14 @@ class EmulatorFit:
 class Inputs:
     """Plain data, which one rank can read and send to the others."""
 
-    data: Data
+    data: Data | None
     prior: Prior
-    source: EmulatorFit | Emulator | UserFunction
+    source: EmulatorFit | Emulator | StudySimulator
 
 
 def read_inputs(study: Study) -> Inputs:
     _check_output(study)
-    data = read_data(study.data, study.covariance)
+    data = read_data(study.data, study.covariance) if study.data else None
     prior, source = study.model.prior, study.model.source
     prior_place = f"{study.file}, model.prior"
     if isinstance(prior, Path):
@@ -42,9 +43,15 @@ def read_inputs(study: Study) -> Inputs:
     if isinstance(source, SavedEmulator):
         return Inputs(data, prior, Emulator.load(source.file))
     if isinstance(source, RunTables):
+        if data is None or study.data is None:
+            raise InputError(
+                f"{study.file}, model: its runs are given as tables, so there is nothing to simulate."
+            )
         return Inputs(data, prior, _read_fit(source, Wanted(prior.names, prior_place), data, study.data))
-    if source.options.get("takes_x") and data.x is None:
-        raise InputError(f'{study.file}, model.takes_x: expected "x" in {study.data}, but found none.')
+    if source.options.get("takes_x") and (data is None or data.x is None):
+        raise InputError(
+            f'{study.file}, model.takes_x: expected "x" in {study.data or "[data]"}, but found none.'
+        )
     return Inputs(data, prior, source)
 
 

@@ -33,11 +33,19 @@ def _run(arguments: argparse.Namespace) -> Exit:
     return run(arguments.study, _log_flags(arguments), arguments.progress)
 
 
+def _simulate(arguments: argparse.Namespace) -> Exit:
+    from bandhpc.cli.run import simulate
+
+    return simulate(
+        arguments.study, _log_flags(arguments), arguments.progress, retry_failed=arguments.retry_failed
+    )
+
+
 def _log(arguments: argparse.Namespace) -> Exit:
     from bandhpc.cli.study import read_study
     from bandhpc.parallel.log import write_switch
 
-    study = read_study(arguments.study)
+    study = read_study(arguments.study, needs_data=False)
     write_switch(study.log_switch, **study.log | _log_flags(arguments))
     print(f"Wrote {study.log_switch}. A running job of this study follows it within seconds.")
     return Exit.SUCCESS
@@ -74,14 +82,24 @@ def _parser() -> argparse.ArgumentParser:
         epilog="Exit status: 0 converged, 1 the model or the run failed, 2 bad input, 3 not converged, "
         "4 stopped (the same command resumes).",
     )
-    _add_study_and_log_flags(run, "--log-")
-    run.add_argument(
-        "--progress",
-        choices=("auto", "bar", "lines"),
-        default="auto",
-        help="how to show progress (default: a bar on a terminal, lines elsewhere)",
-    )
     run.set_defaults(command=_run)
+
+    simulate = commands.add_parser(
+        "simulate",
+        help="make the simulator runs of a study file",
+        description="Run a study's simulator over its design. The same command makes only the runs still missing.",
+    )
+    simulate.add_argument("--retry-failed", action="store_true", help="make the runs that failed once more")
+    simulate.set_defaults(command=_simulate)
+
+    for job in (run, simulate):
+        _add_study_and_log_flags(job, "--log-")
+        job.add_argument(
+            "--progress",
+            choices=("auto", "bar", "lines"),
+            default="auto",
+            help="how to show progress (default: a bar on a terminal, lines elsewhere)",
+        )
 
     log = commands.add_parser(
         "log",

@@ -1,38 +1,58 @@
-"""`bandhpc run`: from a study file to a stored result, a summary and an exit status."""
+"""`bandhpc run` and `bandhpc simulate`: from a study file to a summary and an exit status."""
 
 import logging
 import sys
 import traceback
+from collections.abc import Callable
 from pathlib import Path
 
-from bandhpc.calibration.calibrate import calibrate
-from bandhpc.calibration.result import Result
 from bandhpc.cli.exit_codes import Exit
-from bandhpc.cli.inputs import EmulatorFit, read_inputs
-from bandhpc.cli.log_options import LogOptions, overriding_log_options
-from bandhpc.cli.section import located
-from bandhpc.cli.study import UserFunction, read_study
-from bandhpc.cli.user_code import load_simulator
+from bandhpc.cli.log_options import LogOptions
+from bandhpc.cli.pipeline import Pipeline
 from bandhpc.core.errors import InputError, ModelError
-from bandhpc.emulation.fit import emulate
-from bandhpc.models.model import Model
 from bandhpc.parallel.launch import Communicator, launched_rank, refuse_split_launch, world
-from bandhpc.parallel.log import configure_logging
 from bandhpc.parallel.team import open_team
+from bandhpc.simulation.store import runs_beside
 
 logger = logging.getLogger(__name__)
 
 
+FAILURES_SHOWN = 10
+
+
 def run(study_file: Path, log_flags: LogOptions, progress: str) -> Exit:
+    def work(comm: Communicator | None) -> tuple[str, Exit]:
+        result = Pipeline.open(study_file, log_flags, progress, comm, needs_data=True).calibrate()
+        return result.summary(), Exit.SUCCESS if result.converged else Exit.NOT_CONVERGED
+
+    return _as_job(work)
+
+
+def simulate(study_file: Path, log_flags: LogOptions, progress: str, *, retry_failed: bool) -> Exit:
+    def work(comm: Communicator | None) -> tuple[str, Exit]:
+        pipeline = Pipeline.open(study_file, log_flags, progress, comm, needs_data=False)
+        runs = pipeline.simulate(retry_failed=retry_failed)
+        lines = [
+            f"{len(runs)} runs, of which {len(runs.failures)} failed, are in {runs_beside(pipeline.study.output)}"
+        ]
+        lines += [f"run {run}: the simulator {failure.reason}" for run, failure in runs.failures.items()][
+            :FAILURES_SHOWN
+        ]
+        return "\n".join(lines), Exit.SUCCESS
+
+    return _as_job(work)
+
+
+def _as_job(work: Callable[[Communicator | None], tuple[str, Exit]]) -> Exit:
     """Collective over the whole job. Every rank returns the same status, and one of them prints."""
     comm = None
     try:
         comm = world()
         refuse_split_launch(comm)
-        result = _calibrate(study_file, log_flags, progress, comm)
+        summary, status = work(comm)
     except InputError as error:
         # That rank 0 does the reading is of no interest to someone who mistyped a name.
-        status, message = Exit.BAD_INPUT, str(error).removeprefix("rank 0: ")
+        status, message = Exit.BAD_INPUT, str(error).replace("rank 0: ", "", 1)
     except ModelError as error:
         status, message = Exit.FAILURE, f"{error}\n{_user_traceback(error, comm)}"
     except KeyboardInterrupt:
@@ -42,28 +62,11 @@ def run(study_file: Path, log_flags: LogOptions, progress: str) -> Exit:
         status, message = Exit.FAILURE, "the run failed.\n" + "".join(traceback.format_exception(error))
     else:
         if _speaks(comm):
-            print(result.summary(), flush=True)
-        return Exit.SUCCESS if result.converged else Exit.NOT_CONVERGED
+            print(summary, flush=True)
+        return status
     if _speaks(comm):
         print(f"bandhpc: {message.rstrip()}", file=sys.stderr, flush=True)
     return status
-
-
-def _calibrate(study_file: Path, log_flags: LogOptions, progress: str, comm: Communicator | None) -> Result:
-    configure_logging(ranks="off")  # until the study has said where the log goes
-    with open_team(comm) as team:
-        study = team.on_root(lambda: read_study(study_file))
-        log_options = study.log | overriding_log_options(log_flags)
-        configure_logging(**log_options, progress=progress, switch=study.log_switch)
-        inputs = team.on_root(lambda: read_inputs(study))
-        source = inputs.source
-        predictor = load_simulator(source) if isinstance(source, UserFunction) else source
-
-    with located(study_file):
-        if isinstance(predictor, EmulatorFit):
-            predictor = emulate(predictor.runs, data=inputs.data, components=predictor.components, comm=comm)
-        model = Model(predictor, inputs.prior, name=study.model.name)
-        return calibrate(model, inputs.data, comm=comm, output=study.output, **study.sampler_options)
 
 
 def _user_traceback(error: ModelError, comm: Communicator | None) -> str:

@@ -69,6 +69,16 @@ class Section:
             raise self.refusal(key, "non-empty text in quotes")
         return value
 
+    def texts(self, key: str) -> list[str]:
+        value = self.value(key)
+        if (
+            not isinstance(value, list)
+            or not value
+            or not all(isinstance(each, str) and "\0" not in each for each in value)
+        ):
+            raise self.refusal(key, 'a list of texts in quotes, as in ["one", "two"]')
+        return value
+
     def choice(self, key: str, choices: Sequence[str]) -> str:
         value = self.text(key).casefold()
         if value not in choices:

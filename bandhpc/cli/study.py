@@ -7,6 +7,7 @@ from typing import Any
 from bandhpc.cli.log_options import LogOptions, study_log_options
 from bandhpc.cli.priors import read_inline_prior
 from bandhpc.cli.section import Section
+from bandhpc.cli.simulators import FUNCTION_KEYS, PROGRAM_KEYS, StudySimulator, read_simulator
 from bandhpc.core.errors import InputError
 from bandhpc.core.prior import Prior
 
@@ -17,7 +18,8 @@ _TOP_LEVEL = (*_SAMPLER_OPTIONS, "output")
 _SOURCES = {
     "design": ("design", "outputs", "outputs_sd", "components"),
     "emulator": ("emulator",),
-    "simulator": ("simulator", "vectorized", "takes_x", "on_failure"),
+    "simulator": FUNCTION_KEYS,
+    "command": PROGRAM_KEYS,
 }
 
 
@@ -35,17 +37,10 @@ class SavedEmulator:
 
 
 @dataclass(frozen=True)
-class UserFunction:
-    file: Path
-    name: str
-    options: dict[str, Any]  # for Simulator
-
-
-@dataclass(frozen=True)
 class StudyModel:
     name: str
     prior: Prior | Path
-    source: RunTables | SavedEmulator | UserFunction
+    source: RunTables | SavedEmulator | StudySimulator
 
 
 @dataclass(frozen=True)
@@ -53,7 +48,7 @@ class Study:
     file: Path
     output: Path
     sampler_options: dict[str, Any]  # for calibrate
-    data: Path
+    data: Path | None
     covariance: Path | None
     model: StudyModel
     log: LogOptions
@@ -63,10 +58,10 @@ class Study:
         return self.output.with_name(f"{self.output.name}.log-switch")
 
 
-def read_study(file: Path) -> Study:
+def read_study(file: Path, *, needs_data: bool = True) -> Study:
     study = Section.read(file)
     study.allow((*_TOP_LEVEL, "data", "model", "log"))
-    data = study.section("data")
+    data = study.section("data") if needs_data or "data" in study else Section(file, {})
     data.allow(("file", "covariance"), top_level=_TOP_LEVEL)
     models = study.sections("model")
     if len(models) != 1:
@@ -83,7 +78,7 @@ def read_study(file: Path) -> Study:
         sampler_options={
             key: study.whole(key, least=n) for key, n in _SAMPLER_OPTIONS.items() if key in study
         },
-        data=data.path("file"),
+        data=data.path("file") if "data" in study else None,
         covariance=data.path("covariance") if "covariance" in data else None,
         model=_read_model(models[0]),
         log=study_log_options(study.section("log"), _TOP_LEVEL) if "log" in study else {},
@@ -91,6 +86,10 @@ def read_study(file: Path) -> Study:
 
 
 def _read_model(model: Section) -> StudyModel:
+    if "command" in model and "output" in model:
+        raise InputError(
+            f"{model.place('output')}: the program's is \"output_file\", and the result's belongs at the top."
+        )
     model.allow(("name", "prior", *(key for keys in _SOURCES.values() for key in keys)), top_level=_TOP_LEVEL)
     inline = isinstance(model.value("prior"), dict)
     return StudyModel(
@@ -100,12 +99,12 @@ def _read_model(model: Section) -> StudyModel:
     )
 
 
-def _read_source(model: Section) -> RunTables | SavedEmulator | UserFunction:
+def _read_source(model: Section) -> RunTables | SavedEmulator | StudySimulator:
     kind = next((kind for kind in _SOURCES if kind in model), None)
     if kind is None:
         raise InputError(
-            f'{model.file}, model: expected "design" and "outputs", or "emulator", or "simulator", '
-            "but found no design, emulator or simulator."
+            f'{model.file}, model: expected "design" and "outputs", or "emulator", "simulator" or "command", '
+            "but found none of them."
         )
     for key in model.entries:
         if key not in ("name", "prior", *_SOURCES[kind]):
@@ -114,21 +113,11 @@ def _read_source(model: Section) -> RunTables | SavedEmulator | UserFunction:
             )
     if kind == "emulator":
         return SavedEmulator(model.path("emulator"))
-    if kind == "simulator":
-        return _read_function(model)
+    if kind != "design":
+        return read_simulator(model)
     return RunTables(
         design=model.path("design"),
         outputs=model.path("outputs"),
         outputs_sd=model.path("outputs_sd") if "outputs_sd" in model else None,
         components=model.whole("components", least=1) if "components" in model else None,
     )
-
-
-def _read_function(model: Section) -> UserFunction:
-    file, _, name = (part.strip() for part in model.text("simulator").rpartition(":"))
-    if not file.endswith(".py") or not name.isidentifier():
-        raise model.refusal("simulator", 'a Python file and a function in it, as in "my_model.py:f"')
-    options: dict[str, Any] = {key: model.flag(key) for key in ("vectorized", "takes_x") if key in model}
-    if "on_failure" in model:
-        options["on_failure"] = model.choice("on_failure", ("raise", "reject"))
-    return UserFunction(model.resolve(file), name, options)

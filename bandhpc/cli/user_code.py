@@ -4,31 +4,44 @@ import sys
 from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
 from types import ModuleType
+from typing import Any
 
-from bandhpc.cli.study import UserFunction
+from bandhpc.cli.simulators import StudySimulator, UserFunction
 from bandhpc.core.errors import InputError, ModelError
 from bandhpc.core.names import suggestion
+from bandhpc.simulation.base import BaseSimulator
+from bandhpc.simulation.executable import Executable
 from bandhpc.simulation.simulator import Simulator
 
 
-def load_simulator(function: UserFunction) -> Simulator:
+def load_simulator(source: StudySimulator) -> BaseSimulator:
+    if source.command:
+        return Executable(
+            source.command, reader=_load(source.function) if source.function else None, **source.options
+        )
+    assert source.function is not None
+    found = _load(source.function)
+    if not isinstance(found, BaseSimulator):
+        return Simulator(found, **source.options)
+    if source.options:
+        raise InputError(
+            f'{source.function.file}: "{source.function.name}" is a simulator with options of its own, so '
+            f"{' and '.join(source.options)} would have no effect."
+        )
+    return found
+
+
+def _load(function: UserFunction) -> Any:
     module = _import(function.file)
     found = getattr(module, function.name, None)
-    if isinstance(found, Simulator):
-        if function.options:
-            raise InputError(
-                f'{function.file}: "{function.name}" is a Simulator with options of its own, so '
-                f"{' and '.join(function.options)} would have no effect."
-            )
-        return found
-    if not callable(found):
+    if not callable(found) and not isinstance(found, BaseSimulator):
         functions = [name for name, value in vars(module).items() if callable(value)]
         raise InputError(
             f'{function.file}: expected a function "{function.name}", but found '
             f"{'none' if found is None else f'a value of type {type(found).__name__}'}."
             + suggestion(function.name, functions)
         )
-    return Simulator(found, **function.options)
+    return found
 
 
 def _import(file: Path) -> ModuleType:

@@ -47,7 +47,8 @@ class EmulatedLikelihood:
         model, fit, grid = self._model, self._emulator.fit, np.linspace(-4, 4, 801)
         places = fit.box.points(model.prior.theta(np.tile(grid[:, None], len(model.prior)))[:, model.columns])
         z = np.array([np.interp(runs, axis, grid) for runs, axis in zip(fit.points.T, places.T, strict=True)])
-        return (z.T * (fit.box.scale > 0))[:, np.argsort(model.columns)]
+        z[fit.box.scale == 0] = 0.0
+        return z.T.take(np.argsort(model.columns), axis=1)
 
     def precisions(self) -> Floats:
         """The precision (k,) to which the data measure each component."""

@@ -63,6 +63,11 @@ class Store:
         self.path.unlink(missing_ok=True)
 
 
+def runs_beside(result: Path) -> Path:
+    """Where the calls behind a result are kept."""
+    return result.with_suffix(".runs.h5")
+
+
 def load_runs(path: PathLike) -> Runs:
     """The runs that `simulate` has stored, in the design's order. From an unfinished job, those that are done."""
     header, calls = Store(Path(path)).read()

@@ -36,6 +36,17 @@ def test_emulated_posterior_equals_quadrature_where_sigma_matters():
     assert_matches(bh.calibrate(model, data, seed=1, ess=4000), mean, cov, np.log(density.mean()))
 
 
+def test_narrow_peak_among_crowded_runs_is_found():
+    """Away from the crowd the emulator is vague, and has a broad mode of its own, many nats further down."""
+    rng = np.random.default_rng(0)
+    mixing, truth = rng.standard_normal((8, 24)), rng.uniform(0.2, 0.8, 8)
+    theta = np.vstack([rng.uniform(size=(30, 8)), rng.normal(truth, 0.01, (40, 8))])
+    data = bh.Data(np.sin(truth @ mixing), sd=0.005)
+    emulator = bh.emulate(bh.Runs(theta, np.sin(theta @ mixing)), data=data, components=16)
+    result = bh.calibrate(bh.Model(emulator, unit_prior(*"abcdefgh")), data, seed=1, max_calls=50_000)
+    assert result.theta.mean(axis=0) == pytest.approx(truth, abs=0.01)
+
+
 def test_units_change_nothing_but_units():
     line, across, along = Linear.random(3), np.array([1e-9, 1e9]), 10.0 ** np.linspace(-9, 6, 6)
     prior = {"small": stats.norm(0, across[0]), "large": stats.norm(0, across[1])}

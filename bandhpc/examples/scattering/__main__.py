@@ -1,22 +1,44 @@
-"""Calibrates the optical potential: mpiexec -n 2 python -m bandhpc.examples.scattering [--output FILE]"""
+"""Calibrates the optical potential: mpiexec -n 2 python -m bandhpc.examples.scattering [--help]"""
 
 import argparse
+import sys
+from pathlib import Path
 
 import bandhpc as bh
 from bandhpc.examples.scattering.problem import ANGLES, PRIOR, TRUTH, simulate, synthetic_data
 from bandhpc.parallel.launch import world
 
 
+def as_program() -> bh.Executable:
+    return bh.Executable(
+        [sys.executable, "program.py", "potential.toml"],
+        template="potential.toml.template",
+        output="cross_sections.txt",
+        column="log_cross_section",
+        time_limit=120,
+        base=Path(__file__).parent,
+    )
+
+
 def main() -> int:
     parser = argparse.ArgumentParser(description="Fit n + 40Ca elastic scattering to synthetic data.")
     parser.add_argument("--output", help="a netCDF file for the result (default: none)")
+    parser.add_argument("--executable", action="store_true", help="run the simulator as an external program")
     arguments = parser.parse_args()
 
     comm = world()
     bh.configure_logging(ranks="0")
     y, sd = synthetic_data()
-    model = bh.Model(bh.Simulator(simulate, takes_x=True), PRIOR, name="optical potential")
-    result = bh.calibrate(model, bh.Data(y, sd=sd, x=ANGLES), comm=comm, seed=1, output=arguments.output)
+    result = bh.refine(
+        as_program() if arguments.executable else bh.Simulator(simulate, takes_x=True),
+        PRIOR,
+        bh.Data(y, sd=sd, x=ANGLES),
+        budget=200,
+        comm=comm,
+        seed=1,
+        output=arguments.output,
+        name="optical potential",
+    )
 
     if comm is None or comm.Get_rank() == 0:
         print(result.summary())

@@ -1,0 +1,102 @@
+"""The keys of a study that describe a simulator, and how many calls it may take."""
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from bandhpc.cli.section import Section
+from bandhpc.core.errors import InputError
+
+_CALL_COUNTS = {"budget": 1, "initial": 1, "batch": 1, "check": 2}  # the least of each option of `refine`
+_SHARED_KEYS = ("ranks", "on_failure", "observables", "version", "runs", "components", *_CALL_COUNTS)
+_FLAGS = ("vectorized", "takes_x", "takes_seed")
+FUNCTION_KEYS = ("simulator", *_FLAGS, *_SHARED_KEYS)
+PROGRAM_KEYS = (
+    *(
+        "command",
+        "template",
+        "input",
+        "files",
+        "output_file",
+        "column",
+        "reader",
+        "time_limit",
+        "environment",
+    ),
+    *("work", *_SHARED_KEYS),
+)
+
+
+@dataclass(frozen=True)
+class UserFunction:
+    file: Path
+    name: str
+
+
+@dataclass(frozen=True)
+class StudySimulator:
+    """With neither `runs` nor `refinement`, the sampler calls it directly."""
+
+    command: list[str] | None
+    function: UserFunction | None  # the simulator itself, or the reader of a command's output
+    options: dict[str, Any]  # for Simulator or Executable
+    runs: int | None  # in a design that is made once, and emulated
+    components: int | None
+    refinement: dict[str, Any]  # for refine
+
+
+def read_simulator(model: Section) -> StudySimulator:
+    options: dict[str, Any] = {key: model.flag(key) for key in _FLAGS if key in model}
+    options |= {key: model.text(key) for key in ("version", "template", "input", "work") if key in model}
+    options |= {key: model.texts(key) for key in ("observables", "files") if key in model}
+    if "ranks" in model:
+        options["ranks"] = model.whole("ranks", least=1)
+    if "on_failure" in model:
+        options["on_failure"] = model.choice("on_failure", ("raise", "reject"))
+    if "command" in model:
+        options |= _program_options(model)
+
+    for key, needed in (("components", "runs"), *((key, "budget") for key in _CALL_COUNTS)):
+        if key in model and needed not in model:
+            raise InputError(f'{model.place(key)}: this key has no meaning without "{needed}".')
+    if "runs" in model and "budget" in model:
+        raise InputError(
+            f'{model.place("runs")}: give "runs" for one design or "budget" to refine, not both.'
+        )
+    if "on_failure" in model and ("runs" in model or "budget" in model):
+        raise InputError(
+            f"{model.place('on_failure')}: an emulator always leaves failed runs out. Remove this key."
+        )
+    function_key = "reader" if "command" in model else "simulator"
+    return StudySimulator(
+        command=model.texts("command") if "command" in model else None,
+        function=_read_function(model, function_key) if function_key in model else None,
+        options=options,
+        runs=model.whole("runs", least=1) if "runs" in model else None,
+        components=model.whole("components", least=1) if "components" in model else None,
+        refinement={
+            key: model.whole(key, least=least) for key, least in _CALL_COUNTS.items() if key in model
+        },
+    )
+
+
+def _program_options(model: Section) -> dict[str, Any]:
+    options: dict[str, Any] = {"base": model.file.absolute().parent}
+    if "output_file" in model:
+        options["output"] = model.text("output_file")
+    if "column" in model:
+        named = isinstance(model.value("column"), str)
+        options["column"] = model.text("column") if named else model.whole("column", least=0)
+    if "time_limit" in model:
+        options["time_limit"] = model.number("time_limit", above=0)
+    if "environment" in model:
+        variables = model.section("environment")
+        options["environment"] = {name: variables.text(name) for name in variables.entries}
+    return options
+
+
+def _read_function(model: Section, key: str) -> UserFunction:
+    file, _, name = (part.strip() for part in model.text(key).rpartition(":"))
+    if not file.endswith(".py") or not name.isidentifier():
+        raise model.refusal(key, 'a Python file and a function in it, as in "my_model.py:f"')
+    return UserFunction(model.resolve(file), name)
