@@ -1,13 +1,15 @@
 import sys
 
 import numpy as np
+import pytest
 from launch import run_ranks
 
 import bandhpc as bh
 from bandhpc.examples.scattering.problem import TRUTH
 
 
-def test_example_recovers_the_truth_behind_its_synthetic_data(tmp_path):
+@pytest.mark.parametrize("flags", [[], ["--executable"]])
+def test_example_recovers_the_truth_behind_its_synthetic_data(tmp_path, flags):
     job = run_ranks(
         2,
         sys.executable,
@@ -15,6 +17,7 @@ def test_example_recovers_the_truth_behind_its_synthetic_data(tmp_path):
         "bandhpc.examples.scattering",
         "--output",
         "run.nc",
+        *flags,
         cwd=tmp_path,
         timeout=300,
     )
