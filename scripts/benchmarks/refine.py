@@ -15,7 +15,7 @@ import bandhpc as bh
 
 SEEDS = 3
 ESS = 4000  # so that Monte Carlo noise takes little of the tolerance
-SIZES = [round(8 * 1.25**step) for step in range(24)]
+SIZES = [round(8 * 1.25**step) for step in range(21)]
 
 
 def fewest(calls_with: Callable[[int], float], least: int) -> float:
