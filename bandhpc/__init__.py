@@ -9,14 +9,18 @@ from bandhpc.parallel import shutdown as _shutdown  # noqa: F401 (installs its e
 
 if TYPE_CHECKING:
     from bandhpc.calibration.calibrate import calibrate, sample
+    from bandhpc.calibration.l2 import calibrate_l2
     from bandhpc.calibration.predict import predict
     from bandhpc.calibration.refine import refine
     from bandhpc.calibration.result import Prediction, Result
     from bandhpc.calibration.result_file import load
     from bandhpc.core.data import Data
     from bandhpc.core.gaussian import Gaussian
+    from bandhpc.core.sources import Correlated, Normalisation, Statistical
     from bandhpc.emulation.emulator import Emulator
     from bandhpc.emulation.fit import emulate
+    from bandhpc.models.discrepancy import Discrepancy
+    from bandhpc.models.gp_discrepancy import GPDiscrepancy
     from bandhpc.models.model import Model
     from bandhpc.models.posterior import Posterior
     from bandhpc.parallel.log import configure_logging
@@ -28,20 +32,26 @@ if TYPE_CHECKING:
     from bandhpc.simulation.store import load_runs
 
 __all__ = [
+    "Correlated",
     "Data",
+    "Discrepancy",
     "Emulator",
     "Executable",
+    "GPDiscrepancy",
     "Gaussian",
     "InputError",
     "Model",
     "ModelError",
+    "Normalisation",
     "Posterior",
     "Prediction",
     "Result",
     "Runs",
     "Simulator",
+    "Statistical",
     "__version__",
     "calibrate",
+    "calibrate_l2",
     "configure_logging",
     "design",
     "emulate",
@@ -55,6 +65,10 @@ __all__ = [
 
 # Imported on first use, so that the command starts without NumPy.
 _MODULES = {
+    "calibration.l2": ("calibrate_l2",),
+    "core.sources": ("Correlated", "Normalisation", "Statistical"),
+    "models.discrepancy": ("Discrepancy",),
+    "models.gp_discrepancy": ("GPDiscrepancy",),
     "calibration.calibrate": ("calibrate", "sample"),
     "calibration.predict": ("predict",),
     "calibration.result": ("Prediction", "Result"),

@@ -5,6 +5,7 @@ from typing import Any
 
 from bandhpc.calibration.problem import Problem
 from bandhpc.calibration.result import Result
+from bandhpc.calibration.resume import stored_matrix_ranks
 from bandhpc.calibration.solve import Options, solve
 from bandhpc.core.arrays import Floats
 from bandhpc.core.data import Data
@@ -28,12 +29,14 @@ def calibrate(
     chains: int | None = None,
     max_calls: int | None = None,
     tiles: int | None = None,
+    matrix_ranks: int | None = None,
 ) -> Result:
     """Sample a model's posterior and estimate its evidence. Collective over `comm`.
 
     It runs until every parameter has `ess` effective draws and the other checks pass, or until `max_calls`
     of the likelihood are spent. A run of the same problem in `output` is returned, resumed or extended.
     `tiles` is the number of units of parallel work; give it only to repeat a run from more than 8 ranks.
+    `matrix_ranks` share each dense covariance; by default that follows from its size, the memory and the ranks.
     """
     with open_team(comm) as team:
         if isinstance(model, Sequence) and not isinstance(model, str):
@@ -41,10 +44,11 @@ def calibrate(
                 raise InputError(f"Expected one model, but found {len(model)}. Calibrate each by itself.")
             model = model[0]
         options = Options.checked(seed, ess, output, chains, max_calls, tiles, comm)
-        problem = Problem.of_posterior(Posterior(model, data))
-        team.require_same({"ranks": model.ranks})
-        with team.in_groups(model.ranks):
-            return solve(problem, options, team)
+        if matrix_ranks is None:
+            matrix_ranks = team.on_root(lambda: stored_matrix_ranks(options.output, team.size))
+        posterior = Posterior(model, data, matrix_ranks=matrix_ranks)
+        with posterior.on(team):
+            return solve(Problem.of_posterior(posterior), options, team)
 
 
 def sample(

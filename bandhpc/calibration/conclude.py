@@ -8,16 +8,20 @@ from importlib.metadata import version
 
 import numpy as np
 
-from bandhpc.calibration.predict import predict_at
+from bandhpc.calibration.predict import matrix_bytes, needs_matrices, predict_at
 from bandhpc.calibration.problem import Problem
 from bandhpc.calibration.result import Result
 from bandhpc.core.names import quoted
 from bandhpc.core.version import __version__
+from bandhpc.models.posterior import Posterior
+from bandhpc.parallel.memory import bytes_a_rank
 from bandhpc.parallel.team import Team
 from bandhpc.sampling.sampler import State
 from bandhpc.sampling.trace import as_chains
 
 STORED_PREDICTIONS = 400
+LEAST_PREDICTIONS = 50
+PREDICTION_WORK = 1e10  # draws times n^3
 
 
 def conclude(
@@ -44,8 +48,9 @@ def conclude(
         )
 
     predictions = None
-    if finished and problem.posterior:
-        predictions = predict_at(theta, problem.posterior, team, count=STORED_PREDICTIONS, seed=plan.seed)
+    if finished and problem.posterior and (count := _stored_predictions(problem.posterior, team)):
+        predictions = predict_at(theta, problem.posterior, team, count=count, seed=plan.seed)
+    shared = (problem.posterior and problem.posterior.matrix_ranks) or 1
     return Result(
         name=problem.name,
         draws=dict(
@@ -57,12 +62,22 @@ def conclude(
         diagnostics=state.diagnostics,
         calls=calls.total,
         failed_calls=calls.failed,
-        settings={**asdict(plan), **limits, "finished": finished},
+        settings={**asdict(plan), **limits, "matrix_ranks": shared, "finished": finished},
         fingerprint=problem.fingerprint(),
         predictions=predictions,
         refinement=problem.refinement,
         versions=dict(_versions()),
     )
+
+
+def _stored_predictions(posterior: Posterior, team: Team) -> int:
+    """Fewer where each takes a dense matrix of its own, and none where a rank has no room for those."""
+    if not needs_matrices(posterior):
+        return STORED_PREDICTIONS
+    size = len(posterior.data)
+    if matrix_bytes(posterior, size) > bytes_a_rank(team) or posterior.general.solver.distributed:
+        return 0
+    return int(np.clip(PREDICTION_WORK / size**3, LEAST_PREDICTIONS, STORED_PREDICTIONS))
 
 
 @cache

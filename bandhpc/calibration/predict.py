@@ -7,15 +7,18 @@ from numpy.typing import ArrayLike
 
 from bandhpc.calibration.result import Prediction, Result
 from bandhpc.core.arrays import Floats, as_floats, digest, require, whole_number
-from bandhpc.core.covariance import Dense, Diagonal
+from bandhpc.core.covariance import Diagonal
 from bandhpc.core.data import Data, as_locations
-from bandhpc.core.errors import InputError, ModelError
+from bandhpc.core.errors import InputError
+from bandhpc.core.gaussian import Gaussian
 from bandhpc.core.names import positions
+from bandhpc.core.terms import total
 from bandhpc.models.model import Model
 from bandhpc.models.posterior import Posterior
+from bandhpc.models.truth import Truth
+from bandhpc.parallel.memory import bytes_a_rank
 from bandhpc.parallel.team import Communicator, Team, open_team
 from bandhpc.sampling.plan import Purpose, stream
-from bandhpc.simulation.simulator import Simulator
 
 POINTS_A_TASK = 25
 
@@ -30,7 +33,7 @@ def predict(
     draws: int = 1000,
     comm: Communicator | None = None,
 ) -> Prediction:
-    """What the model predicts over the posterior, its own error Sigma(theta) included.
+    """What the model predicts over the posterior, with Sigma(theta), and its discrepancy given the data.
 
     That is at the data's points, or at new `x` for a simulator that takes x. `noise=True` adds the data's
     errors, and so predicts a repeated measurement; at new x, give `noise` as the sd of one.
@@ -43,18 +46,33 @@ def predict(
         posterior = Posterior(model, data)
         sides = {"wanted_by": model.label, "offered_by": "the result"}
         theta = result.theta[:, positions(posterior.parameters, result.parameters, **sides)]
-        locations = None if x is None else as_locations(x)
-        if locations is not None and data.x is not None and np.array_equal(locations, data.x):
-            locations = None
-        if locations is not None and not (isinstance(model.predictor, Simulator) and model.predictor.takes_x):
-            raise InputError(
-                f"x: {model.label} predicts only at the data's points. To predict elsewhere, give it a "
-                "Simulator(f, takes_x=True)."
-            )
+        same = x is None or (data.x is not None and np.array_equal(as_locations(x), data.x))
+        locations = None if x is None or same else posterior.observer.new_locations(x, "x")
         draws = whole_number(draws, "draws", least=2)
-        errors = _measurement_errors(noise, data, locations)
+        errors = _measurement_errors(noise, posterior, locations)
         team.require_same({"the result": digest(theta), "x": digest(locations), "draws": draws})
-        return predict_at(theta, posterior, team, count=draws, seed=result.seed, x=locations, errors=errors)
+        with posterior.on(team):
+            needed = matrix_bytes(posterior, len(data if locations is None else locations))
+            if needs_matrices(posterior) and needed > (memory := bytes_a_rank(team)):
+                raise InputError(
+                    f"These predictions take {needed / 1e9:.3g} GB, but a rank has {memory / 1e9:.3g} GB. Predict at "
+                    "fewer x at a time."
+                )
+            return predict_at(
+                theta, posterior, team, count=draws, seed=result.seed, x=locations, errors=errors
+            )
+
+
+def needs_matrices(posterior: Posterior) -> bool:
+    general = posterior.general
+    return bool(general.own_errors and general.own_errors[1]) or (
+        posterior.discrepancy is not None and general.dense
+    )
+
+
+def matrix_bytes(posterior: Posterior, points: int) -> int:
+    """Of the work space for predicting at this many points, where that `needs_matrices`."""
+    return 8 * 5 * points * (points + len(posterior.data))
 
 
 def predict_at(
@@ -65,44 +83,56 @@ def predict_at(
     count: int,
     seed: int,
     x: Floats | None = None,
-    errors: Diagonal | Dense | None = None,
+    errors: Floats | bool = False,
 ) -> Prediction:
-    """From `count` of the draws theta (n, p), at the data's points unless `x` is given."""
-    model, data, rng = posterior.model, posterior.data, stream(seed, Purpose.PREDICT)
+    """From `count` of the draws theta (n, p), at the data's points unless `x` is given, within `posterior.on(team)`."""
+    truth, data, rng = Truth(posterior, x), posterior.data, stream(seed, Purpose.PREDICT)
     chosen = np.resize(rng.permutation(len(theta)), count)
-    tasks = np.array_split(theta[chosen], ceil(count / POINTS_A_TASK))
+    tasks = np.array_split(theta[chosen], ceil(count / (1 if needs_matrices(posterior) else POINTS_A_TASK)))
 
-    def predict_task(index: int) -> tuple[Floats, Floats, Floats]:
-        gaussian = model.predict(tasks[index], x=data.x if x is None else x)
-        if np.isnan(gaussian.mean).any():
-            raise ModelError(
-                f"Some predictions of {model.label} failed, so the rest would be a biased sample."
+    def predict_task(index: int) -> list[tuple[Floats, Floats, Floats]]:
+        own_rng = stream(seed, Purpose.PREDICT, index)
+        return [
+            (
+                each.mean,
+                each.covariance.diagonal().sum(axis=0, keepdims=True),
+                each.covariance.draw(each.mean.shape, own_rng),
             )
-        if x is None:
-            size = gaussian.mean.shape[1]
-            gaussian = gaussian.select(data.columns_in(model.predictor.observables, size, model.label))
-        scatter = gaussian.covariance.draw(gaussian.mean.shape, stream(seed, Purpose.PREDICT, index))
-        return gaussian.mean, gaussian.covariance.diagonal().sum(axis=0, keepdims=True), scatter
+            for each in truth.at(tasks[index])
+        ]
 
-    with team.in_groups(model.ranks):
-        parts = team.map(predict_task, range(len(tasks)), label="Predicting")
+    parts = [part for task in team.map(predict_task, range(len(tasks)), label="Predicting") for part in task]
     means, variances, scatter = (np.concatenate(each) for each in zip(*parts, strict=True))
     variance = means.var(axis=0, ddof=1) + variances.sum(axis=0) / count
-    if errors is not None:
-        if errors.diagonal().size not in (1, len(variance)):
-            raise InputError(
-                f"noise: expected 1 or {len(variance)} values, but found {errors.diagonal().size}."
-            )
-        variance, scatter = variance + errors.diagonal(), scatter + errors.draw(means.shape, rng)
+    if errors is not False:
+        extra, noise = _noise(errors, posterior, theta[chosen], means, rng)
+        variance, scatter = variance + extra, scatter + noise
     where, names = (data.x, data.names) if x is None else (x, None)
     return Prediction(means.mean(axis=0), np.sqrt(variance), means + scatter, where, names)
 
 
-def _measurement_errors(noise: bool | ArrayLike, data: Data, x: Floats | None) -> Diagonal | Dense | None:
+def _measurement_errors(noise: bool | ArrayLike, posterior: Posterior, x: Floats | None) -> Floats | bool:
     if not isinstance(noise, bool | np.bool_):
-        sd = as_floats(noise, "noise").reshape(-1)
+        sd, size = as_floats(noise, "noise").reshape(-1), len(posterior.data if x is None else x)
         require(np.isfinite(sd) & (sd >= 0), sd, "noise", "finite and not negative")
-        return Diagonal(sd**2)
+        if sd.size not in (1, size):
+            raise InputError(f"noise: expected 1 or {size} values, but found {sd.size}.")
+        return sd
     if noise and x is not None:
         raise InputError("noise: the data's errors are not known at new x. Give their sd, as in noise=0.1.")
-    return data.covariance if noise else None
+    return bool(noise)
+
+
+def _noise(
+    errors: Floats | bool, posterior: Posterior, points: Floats, means: Floats, rng: np.random.Generator
+) -> tuple[Floats, Floats]:
+    """The mean variance (n,) of a measurement's errors over these points, and a draw (B, n) of them."""
+    if isinstance(errors, np.ndarray) or not posterior.data.varies:
+        fixed = Diagonal(errors**2) if isinstance(errors, np.ndarray) else posterior.data.covariance
+        return fixed.diagonal(), fixed.draw(means.shape, rng)
+    variance, draws, size = np.zeros(means.shape[1]), [], means.shape[1]
+    for point, mean in zip(points[:, None], means[:, None], strict=True):
+        own = total(posterior.data.terms, posterior.general.points(point, Gaussian(mean))).whole(size)
+        variance += own.diagonal() / len(points)
+        draws.append(own.draw(mean.shape, rng))
+    return variance, np.concatenate(draws)

@@ -11,7 +11,7 @@ from bandhpc.core.errors import InputError
 from bandhpc.core.predictor import FailedCallError
 from bandhpc.core.prior import Prior
 from bandhpc.emulation.emulator import Emulator
-from bandhpc.models.emulated import EmulatedLikelihood
+from bandhpc.models.emulated import review
 from bandhpc.models.model import naming_failures
 from bandhpc.models.posterior import Posterior
 from bandhpc.refinement.record import Refinement
@@ -28,7 +28,7 @@ class Problem:
 
     @classmethod
     def of_posterior(cls, posterior: Posterior) -> "Problem":
-        return cls(posterior.model.name, posterior.model.prior, posterior.likelihood, posterior)
+        return cls(posterior.model.name, posterior.prior, posterior.log_likelihood, posterior)
 
     @classmethod
     def of_function(cls, function: Callable[[Floats], Any], prior: Prior, *, vectorized: bool) -> "Problem":
@@ -44,29 +44,26 @@ class Problem:
         return cls("likelihood", prior, log_likelihood)
 
     def target(self) -> Target:
-        if isinstance(self.log_likelihood, EmulatedLikelihood):
-            return self.log_likelihood.target()
-        predictor = self.posterior and self.posterior.model.predictor
-        return Target(
-            len(self.prior),
-            lambda z: self.log_likelihood(self.prior.theta(z)),
-            last_failure=lambda: getattr(predictor, "last_rejection", ""),
-        )
+        if self.posterior:
+            return self.posterior.target()
+        return Target(len(self.prior), lambda z: self.log_likelihood(self.prior.theta(z)))
 
     def fingerprint(self) -> dict[str, Any]:
         """The parts that can be told from their contents. User code is checked by calling it."""
         predictor = self.posterior and self.posterior.model.predictor
+        discrepancy = self.posterior and self.posterior.discrepancy
         return {
             "parameters": list(self.prior.names),
             "prior": self.prior.fingerprint(),
             "data": self.posterior and self.posterior.data.fingerprint(),
+            "discrepancy": discrepancy and discrepancy.fingerprint,
             "emulator": predictor.fit.fingerprint if isinstance(predictor, Emulator) else None,
         }
 
     def review(self, theta: Floats) -> tuple[list[str], bool]:
         """Warnings about a posterior with draws theta (n, p), and whether the model can bear it."""
-        if isinstance(self.log_likelihood, EmulatedLikelihood):
-            warnings, bearable = self.log_likelihood.review(theta)
+        if self.posterior and isinstance(emulator := self.posterior.model.predictor, Emulator):
+            warnings, bearable = review(self.posterior.observer, emulator, theta)
             if self.refinement is None:
                 return warnings, bearable
             faults = self.refinement.shortfalls()

@@ -60,6 +60,11 @@ def refine(
         predictor, prior = direct.predictor, direct.prior
         if not isinstance(predictor, BaseSimulator):
             raise InputError("refine: expected a simulator to call, but found an emulator. Use calibrate.")
+        if data.varies:
+            raise InputError(
+                "refine needs a W that does not depend on the parameters. Give each Normalisation of=, and no source a "
+                "scale; or use simulate, emulate and calibrate."
+            )
         check_size(prior)
         sizes = given({"initial": initial, "batch": batch, "check": check})
         choices = {
@@ -101,9 +106,9 @@ def refine(
 
         posterior = Posterior(Model(refinement.emulator, prior, name=name), data)
         options = replace(options, plan=options.plan | {"seed": schedule.seed})
-        return solve(
-            replace(Problem.of_posterior(posterior), refinement=refinement), options, team, resume=not fresh
-        )
+        with posterior.on(team):
+            final = replace(Problem.of_posterior(posterior), refinement=refinement)
+            return solve(final, options, team, resume=not fresh)
 
 
 def _stored_result(output: Path | None, problem: dict[str, Any], options: Options) -> Result | None:

@@ -38,6 +38,13 @@ def read_output(output: Path) -> Stored | None:
         raise InputError(f"{error} It is left as it is: remove it, or choose another output.") from None
 
 
+def stored_matrix_ranks(output: Path | None, ranks: int) -> int | None:
+    """The groups that a stored run shared its matrices in, if these ranks can form them, since the bits follow."""
+    stored = read_output(output) if output else None
+    shared: int = stored.result.settings["matrix_ranks"] if stored else 1
+    return shared if 1 < shared <= ranks else None
+
+
 def given(settings: Mapping[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in settings.items() if value is not None}
 

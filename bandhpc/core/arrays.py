@@ -61,6 +61,14 @@ def whole_number(value: object, what: str, *, least: int, most: int | None = Non
     raise InputError(f"{what} is {value!r}, but it must be a whole number {bounds}.")
 
 
+def positive_number(value: object, what: str, *, most: float = np.inf) -> float:
+    if isinstance(value, int | float | np.integer | np.floating) and 0 < value <= most and value < np.inf:
+        return float(value)
+    raise InputError(
+        f"{what} is {value!r}, but it must be a positive number{f' of at most {most:g}' * (most < np.inf)}."
+    )
+
+
 def digest(*parts: object) -> str:
     """A fingerprint of arrays and plain values, equal exactly when their contents are."""
     hasher = hashlib.sha256()

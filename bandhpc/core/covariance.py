@@ -1,16 +1,21 @@
 """The structures that a covariance can have. Leading axes, where there are any, run over a batch."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import lapack
+from scipy.linalg import issymmetric, lapack
 
 from bandhpc.core.arrays import Floats, Integers, require
 from bandhpc.core.errors import InputError
 
 # In units of correlation: passes a matrix that was printed to six digits, and nothing looser.
 SYMMETRY_TOLERANCE = 1e-5
+PANEL = 64
+
+Index = slice | Integers
+# (points of a batch, rows, columns) -> those entries, in a shape that broadcasts to (points, rows, columns)
+Block = Callable[[Integers, Index, Index], Floats]
 
 
 @dataclass(frozen=True)
@@ -47,6 +52,14 @@ class Dense:
     def dense(self) -> Floats:
         return self.matrix
 
+    def block(self, points: Integers, rows: Index, columns: Index) -> Floats:
+        if self.matrix.ndim == 2:
+            return self.matrix[rows][:, columns]
+        if len(points) == 1:  # without copying the whole matrix
+            result: Floats = self.matrix[int(points[0])][rows][None, :, columns]
+            return result
+        return self.matrix[points][:, rows][:, :, columns]
+
     def at(self, points: Integers) -> "Dense":
         return Dense(self.matrix[points])
 
@@ -54,13 +67,47 @@ class Dense:
         return Dense(self.matrix[..., observables[:, None], observables])
 
     def draw(self, shape: tuple[int, ...], rng: np.random.Generator) -> Floats:
-        # Eigenvectors allow a singular matrix; taking them of the correlations allows any units.
-        sd = np.sqrt(self.diagonal())
-        unit = np.where(sd > 0, sd, 1.0)
-        values, vectors = np.linalg.eigh(self.matrix / unit[..., :, None] / unit[..., None, :])
-        scores = np.sqrt(values.clip(min=0))[..., None, :] * rng.standard_normal(shape)[..., None, :]
-        errors: Floats = sd * (scores @ np.swapaxes(vectors, -1, -2))[..., 0, :]
-        return errors
+        scores = rng.standard_normal(shape)
+        if self.matrix.ndim == 2:
+            return scores @ square_root(self.matrix).T
+        return np.array([square_root(matrix) @ row for matrix, row in zip(self.matrix, scores, strict=True)])
+
+
+@dataclass(frozen=True)
+class Lazy:
+    """Matrices that are built a block at a time, so that none need be held whole. `shape` is (B, n), or (n,)."""
+
+    block: Block
+    shape: tuple[int, ...]
+
+    def diagonal(self) -> Floats:
+        size = self.shape[-1]
+        panels = (slice(start, min(start + PANEL, size)) for start in range(0, size, PANEL))
+        return np.concatenate(
+            [np.diagonal(self._square(panel), axis1=-2, axis2=-1) for panel in panels], axis=-1
+        )
+
+    def dense(self) -> Floats:
+        return self._square(slice(0, self.shape[-1]))
+
+    def at(self, points: Integers) -> "Lazy":
+        return Lazy(
+            lambda some, rows, columns: self.block(points[some], rows, columns), (len(points), self.shape[-1])
+        )
+
+    def select(self, observables: Integers) -> "Lazy":
+        return Lazy(
+            lambda points, rows, columns: self.block(points, observables[rows], observables[columns]),
+            (*self.shape[:-1], len(observables)),
+        )
+
+    def draw(self, shape: tuple[int, ...], rng: np.random.Generator) -> Floats:
+        return Dense(self.dense()).draw(shape, rng)
+
+    def _square(self, span: slice) -> Floats:
+        count, size = self.shape[0] if len(self.shape) > 1 else 1, span.stop - span.start
+        squares = np.broadcast_to(self.block(np.arange(count), span, span), (count, size, size))
+        return squares.reshape(*self.shape[:-1], size, size)
 
 
 @dataclass(frozen=True)
@@ -90,7 +137,18 @@ class LowRank:
         return kept @ self.basis.T + dropped @ self.residual.T
 
 
-Covariance = Diagonal | Dense | LowRank
+Covariance = Diagonal | Dense | Lazy | LowRank
+
+
+def square_root(matrix: Floats) -> Floats:
+    """F (n, n) with F F' = matrix. Pivoting allows it to be singular, and taking correlations allows any units."""
+    sd = np.sqrt(np.diagonal(matrix).clip(min=0))
+    unit = np.where(sd > 0, sd, 1.0)
+    factor, pivots, rank, _ = lapack.dpstrf(matrix / unit / unit[:, None], lower=True, tol=1e-12)
+    root = np.zeros_like(factor)
+    root[pivots - 1, :rank] = np.tril(factor)[:, :rank]
+    result: Floats = sd[:, None] * root
+    return result
 
 
 def symmetrised(matrix: Floats, what: str, names: Sequence[str] | None = None) -> Floats:
@@ -98,6 +156,8 @@ def symmetrised(matrix: Floats, what: str, names: Sequence[str] | None = None) -
     require(np.isfinite(matrix), matrix, what, "finite", names)
     variances = np.diagonal(matrix, axis1=-2, axis2=-1)
     require(variances >= 0, variances, f"the diagonal of {what}", "a variance, so not negative", names)
+    if matrix.ndim == 2 and issymmetric(matrix):
+        return matrix
     sd, mirrored = np.sqrt(variances), np.swapaxes(matrix, -1, -2)
     lopsided = np.abs(matrix - mirrored) > SYMMETRY_TOLERANCE * sd[..., :, None] * sd[..., None, :]
     if lopsided.any():
@@ -111,15 +171,32 @@ def symmetrised(matrix: Floats, what: str, names: Sequence[str] | None = None) -
     return (matrix + mirrored) / 2
 
 
-def cholesky(matrix: Floats, what: str, names: Sequence[str] | None = None) -> Floats:
-    """The lower factor of a symmetric matrix, refused if that is not positive definite beyond rounding."""
-    factor, failed_order = lapack.dpotrf(matrix, lower=True, clean=True)
-    rounding = 4 * len(matrix) * np.finfo(float).eps * np.diagonal(matrix)
-    lost = [failed_order - 1] if failed_order else np.flatnonzero(np.diagonal(factor) ** 2 <= rounding)
-    if len(lost):
-        label = f' ("{names[lost[0]]}")' if names else ""
-        raise InputError(
-            f"{what} is not positive definite: row {lost[0]}{label} has no variance left once its "
-            "correlations with the rows above it are taken out."
-        )
+def cholesky(
+    matrix: Floats, what: str, names: Sequence[str] | None = None, *, in_place: bool = False
+) -> Floats:
+    """The lower factor of a symmetric matrix, refused if that is not positive definite beyond rounding.
+
+    `in_place` is for the lower triangle of a Fortran-ordered matrix, and leaves the upper one as it is.
+    """
+    variances = np.diagonal(matrix).copy()
+    factor, failed_order = lapack.dpotrf(matrix, lower=True, clean=not in_place, overwrite_a=in_place)
+    pivots = np.diagonal(factor).copy()
+    if failed_order and not np.isnan(pivots[failed_order - 1]):
+        pivots[failed_order - 1] = 0.0
+    check_pivots(pivots, variances, what, names)
     return np.asarray(factor)
+
+
+def check_pivots(pivots: Floats, variances: Floats, what: str, names: Sequence[str] | None = None) -> None:
+    """Refuse a Cholesky factor with this diagonal, of a matrix with that one."""
+    sound = pivots**2 > 4 * len(pivots) * np.finfo(float).eps * np.abs(variances)
+    if sound.all():
+        return
+    row = int(sound.argmin())
+    place = f'row {row} ("{names[row]}")' if names else f"row {row}"
+    if not np.isfinite(pivots[row]):
+        raise InputError(f"{what} holds NaN or inf, in {place}.")
+    raise InputError(
+        f"{what} is not positive definite: {place} has no variance left once its correlations with the rows "
+        "above it are taken out."
+    )

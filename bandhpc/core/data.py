@@ -1,6 +1,7 @@
 """Measurements and their errors."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -9,11 +10,14 @@ from bandhpc.core.arrays import Floats, Integers, as_floats, digest, require
 from bandhpc.core.covariance import Dense, Diagonal, cholesky, symmetrised
 from bandhpc.core.errors import InputError
 from bandhpc.core.names import Names, as_names, positions
+from bandhpc.core.sources import Layout, Source
+from bandhpc.core.terms import Parts, Term, nominal
 
 
 class Data:
     """Measured values `y` (n,), with errors `sd` (a number, or (n,)) or a covariance `cov` (n, n): W.
 
+    W may also be built from named `errors`, which add to those; `groups` then gives each value's group.
     `x`, of shape (n,) or (n, d), says where each value was measured. With `names`, observables are
     matched to a predictor's by name.
     """
@@ -24,8 +28,10 @@ class Data:
         *,
         sd: ArrayLike | None = None,
         cov: ArrayLike | None = None,
+        errors: Mapping[str, Source] | None = None,
         x: ArrayLike | None = None,
         names: Iterable[str] | None = None,
+        groups: Iterable[str] | None = None,
     ) -> None:
         self.y = np.atleast_1d(as_floats(y, "y"))
         size = len(self.y)
@@ -37,29 +43,55 @@ class Data:
         if self.x is not None and len(self.x) != size:
             raise InputError(f"x: expected {size} rows, one for each value of y, but found {len(self.x)}.")
 
-        self.covariance: Diagonal | Dense
-        if sd is not None and cov is None:
-            self.covariance = Diagonal(self._checked_sd(as_floats(sd, "sd")) ** 2)
-        elif cov is not None and sd is None:
-            self.covariance = self._checked_cov(as_floats(cov, "cov"))
-        else:
-            raise InputError("Data: give the errors as exactly one of sd= and cov=.")
+        if (sd is not None and cov is not None) or (sd is None and cov is None and not errors):
+            raise InputError("Data: give the errors as exactly one of sd= and cov=, or as errors=.")
+        self.terms: list[Term] = []
+        if sd is not None:
+            self.terms.append(Term.of(Diagonal(self._checked_sd(as_floats(sd, "sd")) ** 2)))
+        if cov is not None:
+            self.terms.append(Term.of(self._checked_cov(as_floats(cov, "cov"), whole=not errors)))
+        if errors is not None:
+            if not isinstance(errors, Mapping) or not all(
+                isinstance(each, Source) for each in errors.values()
+            ):
+                raise InputError(
+                    'errors: expected a dictionary such as {"stat": Statistical(0.1)}, '
+                    f"but found {errors!r}."
+                )
+            layout = Layout(self.y, self.x, self.names, groups)
+            self.terms += [errors[name].term(name, layout) for name in as_names(errors, None, "errors")]
+            require(self.sd > 0, self.sd, "the total error of y", "positive", self.names)
 
     def __len__(self) -> int:
         return len(self.y)
 
     @property
+    def varies(self) -> bool:
+        """Whether W depends on sampled parameters."""
+        return not all(term.constant for term in self.terms)
+
+    @cached_property
+    def covariance(self) -> Diagonal | Dense:
+        """W, with any sampled scale at 1 and any normalisation taken of y."""
+        return self._nominal.whole(len(self))
+
+    @cached_property
     def sd(self) -> Floats:
-        """The standard deviations, (n,)."""
-        return np.sqrt(self.covariance.diagonal())
+        """The standard deviations of that W, (n,)."""
+        result: Floats = np.sqrt(self._nominal.diagonal(1, len(self))[0])
+        return result
 
     @property
     def cov(self) -> Floats:
-        """W as a full matrix, (n, n)."""
+        """That W as a full matrix, (n, n)."""
         return self.covariance.dense()
 
+    @property
+    def _nominal(self) -> Parts:
+        return nominal(self.terms, self.y)
+
     def fingerprint(self) -> str:
-        return digest(self.y, *vars(self.covariance).values(), self.x, self.names)
+        return digest(self.y, *(term.fingerprint for term in self.terms), self.x, self.names)
 
     def columns_in(self, observables: Names | None, count: int, owner: str) -> Integers:
         """Where each measured value stands among `owner`'s `count` observables."""
@@ -78,17 +110,18 @@ class Data:
         require(np.isfinite(sd) & (sd > 0), sd, "sd", "positive and finite", self.names)
         return np.broadcast_to(sd, self.y.shape)
 
-    def _checked_cov(self, cov: Floats) -> Diagonal | Dense:
+    def _checked_cov(self, cov: Floats, *, whole: bool) -> Diagonal | Dense:
         size = len(self)
         if cov.shape != (size, size):
             hint = " For independent errors, use sd=." if cov.ndim < 2 else ""
             raise InputError(f"cov: expected shape ({size}, {size}), but found {cov.shape}.{hint}")
         cov = symmetrised(cov, "cov", self.names)
         variances = np.diagonal(cov).copy()
-        require(variances > 0, variances, "the diagonal of cov", "positive", self.names)
+        require((variances > 0) | (not whole), variances, "the diagonal of cov", "positive", self.names)
         if np.count_nonzero(cov) == size:
             return Diagonal(variances)
-        cholesky(cov, "cov", self.names)
+        if whole:
+            cholesky(cov, "cov", self.names)
         return Dense(cov)
 
 

@@ -1,12 +1,13 @@
 """What a predictor returns: a mean, and a covariance that keeps its structure."""
 
+from collections.abc import Callable
 from functools import cached_property
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from bandhpc.core.arrays import Floats, Integers, as_floats, require
-from bandhpc.core.covariance import Covariance, Dense, Diagonal, symmetrised
+from bandhpc.core.covariance import Covariance, Dense, Diagonal, Index, Lazy, symmetrised
 from bandhpc.core.errors import InputError
 
 
@@ -14,10 +15,17 @@ class Gaussian:
     """A prediction with an error of its own, Sigma(theta).
 
     `mean` is (n,), or (B, n) for a batch. Give `sd`, which broadcasts to the mean, or `cov`, of shape
-    (n, n) or (B, n, n). With neither, the prediction is exact.
+    (n, n) or (B, n, n). With neither, the prediction is exact. `cov` may also be a function of two arrays of
+    indices, rows and columns, that returns those entries; it is then never built whole on one rank.
     """
 
-    def __init__(self, mean: ArrayLike, *, sd: ArrayLike | None = None, cov: ArrayLike | None = None) -> None:
+    def __init__(
+        self,
+        mean: ArrayLike,
+        *,
+        sd: ArrayLike | None = None,
+        cov: ArrayLike | Callable[[Integers, Integers], ArrayLike] | None = None,
+    ) -> None:
         self.mean = np.atleast_1d(as_floats(mean, "mean"))
         self.structure: Covariance | None = None
         if sd is not None and cov is not None:
@@ -26,7 +34,9 @@ class Gaussian:
             spread = _broadcast(as_floats(sd, "sd"), self.mean.shape, "sd")
             require(np.isfinite(spread) & (spread >= 0), spread, "sd", "finite and not negative")
             self.structure = Diagonal(spread**2)
-        if cov is not None:
+        if callable(cov):
+            self.structure = _lazy(cov, self.mean.shape)
+        elif cov is not None:
             matrix, size = as_floats(cov, "cov"), self.mean.shape[-1]
             if matrix.shape[-2:] != (size, size):
                 raise InputError(f"cov: expected shape ({size}, {size}), but found {matrix.shape}.")
@@ -62,6 +72,27 @@ class Gaussian:
         """The marginal of these observables, in this order."""
         structure = self.structure and self.structure.select(observables)
         return Gaussian.structured(self.mean[..., observables], structure)
+
+
+def _lazy(function: Callable[[Integers, Integers], ArrayLike], shape: tuple[int, ...]) -> Lazy:
+    every = np.arange(shape[-1])
+
+    def block(points: Integers, rows: Index, columns: Index) -> Floats:
+        down, across = every[rows].copy(), every[columns].copy()
+        try:
+            entries = np.asarray(function(down, across), dtype=float)
+        except Exception as error:
+            raise InputError(f"the function that gives cov raised {error!r}.") from error
+        if entries.shape not in ((len(down), len(across)), (*shape[:-1], len(down), len(across))):
+            raise InputError(
+                f"cov: expected the function to return shape {len(down), len(across)}, but found {entries.shape}."
+            )
+        return entries if entries.ndim == 2 else entries[points]
+
+    # Only one triangle is used later, so this is the one chance to see a function that is not symmetric.
+    sample = every[:: len(every) // 8 + 1]
+    symmetrised(block(np.arange(1), sample, sample), "a sample of cov")
+    return Lazy(block, shape)
 
 
 def _broadcast(values: Floats, shape: tuple[int, ...], what: str) -> Floats:

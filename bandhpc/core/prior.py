@@ -35,11 +35,18 @@ class Prior:
                 f"but found {distributions!r}."
             )
         self.names = as_names(distributions, len(distributions), "prior")
+        self._distributions = dict(distributions)
         self._marginals = [Marginal(name, distributions[name]) for name in self.names]
         self._first_cell = np.arange(len(self.names)) * CELLS
 
     def __len__(self) -> int:
         return len(self.names)
+
+    def extended(self, more: PriorLike) -> "Prior":
+        """With these parameters after its own."""
+        for name in set(more) & set(self.names):
+            raise InputError(f'prior: "{name}" is the name of a parameter of the errors too. Rename it.')
+        return Prior({**self._distributions, **more}) if more else self
 
     def log_density(self, theta: Floats) -> Floats:
         """(B, p) -> (B,), normalised."""

@@ -3,11 +3,13 @@
 import numpy as np
 
 from bandhpc.core.arrays import Floats
+from bandhpc.core.covariance import Dense, Diagonal
 from bandhpc.core.data import Data
 from bandhpc.core.names import quoted
 from bandhpc.emulation.emulator import Emulator
 from bandhpc.models.force import EmulatorForce
 from bandhpc.models.model import Model
+from bandhpc.models.observer import Observer
 from bandhpc.sampling.target import Target
 from bandhpc.solvers.projected import ProjectedSolver
 
@@ -19,16 +21,23 @@ class EmulatedLikelihood:
     """(B, p) -> (B,), at a cost that does not depend on the number of observables.
 
     The likelihood is low wherever the emulator is unsure, through its determinant. A `caution` below 1 takes
-    that share of the determinant, and so keeps in view what is not yet ruled out.
+    that share of the determinant, and so keeps in view what is not yet ruled out. `errors` take the place of W.
     """
 
-    def __init__(self, model: Model, emulator: Emulator, data: Data, *, caution: float = 1.0) -> None:
+    def __init__(
+        self,
+        model: Model,
+        emulator: Emulator,
+        data: Data,
+        *,
+        errors: Diagonal | Dense | None = None,
+        caution: float = 1.0,
+    ) -> None:
         self._model, self._emulator, self._caution, fit = model, emulator, caution, emulator.fit
         rows = data.columns_in(fit.observables, len(fit.offset), f"the emulator of {model.label}")
         self._solver = ProjectedSolver(
-            data.y - fit.offset[rows], data.covariance, fit.basis[rows], fit.dropped[rows]
+            data.y - fit.offset[rows], errors or data.covariance, fit.basis[rows], fit.dropped[rows]
         )
-        self._rows, self._data = rows, data
         self.force = EmulatorForce(model, emulator, self._solver, caution)
 
     def __call__(self, theta: Floats) -> Floats:
@@ -40,35 +49,40 @@ class EmulatedLikelihood:
 
     def target(self) -> Target:
         prior = self._model.prior
-        return Target(len(prior), lambda z: self(prior.theta(z)), self.force, self._runs_in_z())
-
-    def _runs_in_z(self) -> Floats:
-        """Where runs crowd together the emulator is sharp, and its likelihood can tower over that all around."""
-        model, fit, grid = self._model, self._emulator.fit, np.linspace(-4, 4, 801)
-        places = fit.box.points(model.prior.theta(np.tile(grid[:, None], len(model.prior)))[:, model.columns])
-        z = np.array([np.interp(runs, axis, grid) for runs, axis in zip(fit.points.T, places.T, strict=True)])
-        z[fit.box.scale == 0] = 0.0
-        return z.T.take(np.argsort(model.columns), axis=1)
+        return Target(
+            len(prior), lambda z: self(prior.theta(z)), self.force, runs_in_z(self._model, self._emulator)
+        )
 
     def precisions(self) -> Floats:
         """The precision (k,) to which the data measure each component."""
         return np.diagonal(self._solver.quadratic(np.zeros(self._emulator.components)))
 
-    def review(self, theta: Floats) -> tuple[list[str], bool]:
-        """Warnings about a posterior with draws theta (n, p), and whether the emulator can bear it."""
-        warnings = list(self._emulator.warnings)
-        outside = self._emulator.share_outside(theta[:, self._model.columns])[np.argsort(self._model.columns)]
-        if outside.max() > NOTABLE_OUTSIDE:
-            names = quoted(np.array(self._model.prior.names)[outside > NOTABLE_OUTSIDE])
-            warnings.append(
-                f"Up to {outside.max():.0%} of the posterior lies outside the design in {names}, where the "
-                "emulator extrapolates. Add runs there, or narrow the prior."
-            )
-        errors = self._model.predict(theta[:: len(theta) // 100 + 1]).sd[:, self._rows]
-        ratios = np.median(errors, axis=0) / self._data.sd
-        if rivals := int((ratios > 1).sum()):
-            warnings.append(
-                f"For {rivals} of {len(ratios)} observables the emulator's error exceeds the data's, by up to "
-                f"{ratios.max():.2g} times. More runs, or less noisy ones, would narrow the posterior."
-            )
-        return warnings, self._emulator.validation.passed and bool(outside.max() <= MOSTLY_OUTSIDE)
+
+def runs_in_z(model: Model, emulator: Emulator) -> Floats:
+    """Where runs crowd together the emulator is sharp, and its likelihood can tower over that all around."""
+    fit, grid = emulator.fit, np.linspace(-4, 4, 801)
+    places = fit.box.points(model.prior.theta(np.tile(grid[:, None], len(model.prior)))[:, model.columns])
+    z = np.array([np.interp(runs, axis, grid) for runs, axis in zip(fit.points.T, places.T, strict=True)])
+    z[fit.box.scale == 0] = 0.0
+    return z.T.take(np.argsort(model.columns), axis=1)
+
+
+def review(observer: Observer, emulator: Emulator, theta: Floats) -> tuple[list[str], bool]:
+    """Warnings about a posterior with draws theta (n, p), and whether the emulator can bear it."""
+    model, theta = observer.model, theta[:, : len(observer.model.prior)]
+    warnings = list(emulator.warnings)
+    outside = emulator.share_outside(theta[:, model.columns])[np.argsort(model.columns)]
+    if outside.max() > NOTABLE_OUTSIDE:
+        names = quoted(np.array(model.prior.names)[outside > NOTABLE_OUTSIDE])
+        warnings.append(
+            f"Up to {outside.max():.0%} of the posterior lies outside the design in {names}, where the "
+            "emulator extrapolates. Add runs there, or narrow the prior."
+        )
+    errors = observer.predict(theta[:: len(theta) // 100 + 1]).sd
+    ratios = np.median(errors, axis=0) / observer.data.sd
+    if rivals := int((ratios > 1).sum()):
+        warnings.append(
+            f"For {rivals} of {len(ratios)} observables the emulator's error exceeds the data's, by up to "
+            f"{ratios.max():.2g} times. More runs, or less noisy ones, would narrow the posterior."
+        )
+    return warnings, emulator.validation.passed and bool(outside.max() <= MOSTLY_OUTSIDE)

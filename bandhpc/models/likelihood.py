@@ -1,54 +1,144 @@
-"""ln N(y; mu(theta), W + Sigma(theta)) for any predictor, by the solver that its structure allows."""
+"""ln N(y; mu(theta), W + V + Sigma(theta)) for any predictor and any errors."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import replace
+from functools import partial
+from math import ceil
 
 import numpy as np
 
-from bandhpc.core.arrays import Floats, Integers
-from bandhpc.core.data import Data
+from bandhpc.core.arrays import Booleans, Floats
+from bandhpc.core.covariance import Dense, Lazy, LowRank
 from bandhpc.core.errors import ModelError
 from bandhpc.core.gaussian import Gaussian
 from bandhpc.core.predictor import describe_point
-from bandhpc.models.model import Model
-from bandhpc.solvers import varying
-from bandhpc.solvers.constant import ConstantSolver
+from bandhpc.core.prior import Prior
+from bandhpc.core.terms import Parts, Points, Term, nominal, total
+from bandhpc.emulation.emulator import Emulator
+from bandhpc.models.model import naming_failures
+from bandhpc.models.observer import Observer
+from bandhpc.parallel.team import current_team
+from bandhpc.solvers.structured import HELD_BYTES, LARGEST_BATCHED, BadCovarianceError, Solver
+
+ENTRIES_AT_ONCE = 2**22
+LARGEST_STORED = 4000  # rows of a constant part that is kept beside the factors, and not built anew for each
+PROBES = 16
 
 
 class GeneralLikelihood:
-    """(B, p) -> (B,), with NaN where the predictor failed and was allowed to."""
+    """(B, parameters) -> (B,), with NaN where the predictor failed and was allowed to.
 
-    def __init__(self, model: Model, data: Data) -> None:
-        self._model, self._data = model, data
-        self._errors = ConstantSolver(data.covariance)
-        self._columns: dict[int, Integers | None] = {}
-        if model.predictor.observables is not None:
-            self._measured_among(len(model.predictor.observables))
+    `prior` has the model's parameters first, and then those that the terms sample.
+    """
 
-    def __call__(self, theta: Floats) -> Floats:
-        prediction = self._model.predict(theta, x=self._data.x, size=len(self._data))
+    def __init__(self, observer: Observer, terms: Sequence[Term], prior: Prior) -> None:
+        self._observer, self._prior, self._size = observer, prior, len(observer.data)
+        self._varying = [term for term in terms if not term.constant]
+        self._constant = nominal((term for term in terms if term.constant), observer.data.y)
+        self._dense_terms = any(term.dense for term in terms)
+        predictor = observer.model.predictor
+        self._emulated = isinstance(predictor, Emulator)
+        if isinstance(predictor, Emulator):
+            residual = observer.predict(prior.theta(np.zeros((1, len(prior))))[:, : self._own]).structure
+            assert isinstance(residual, LowRank)
+            self._constant += Parts(columns=(residual.residual.T,)).without_columns()
+            self._dense_terms = True
+        self.solver = Solver(self._size)
+        self.own_errors: tuple[bool, bool] | None = None  # whether the predictor's are there, and are dense
+        self.dear: Booleans = np.zeros(len(prior), dtype=bool)  # the parameters that change what is factored
+        self.dense = False
+
+    @property
+    def _own(self) -> int:
+        return len(self._observer.model.prior)
+
+    def probe(self) -> tuple[bool, bool]:
+        """What to pass to `prepare`, from a call of the predictor. With few data it makes no difference."""
+        if self._emulated or self._size <= LARGEST_BATCHED:
+            return False, False
+        z = np.random.default_rng(0).uniform(-1, 1, (PROBES, 1, len(self._prior)))
+        predictions = (self._observer.predict(self._prior.theta(each)[:, : self._own]) for each in z)
+        found = next((each.structure for each in predictions if not np.isnan(each.mean).any()), None)
+        return found is not None, isinstance(found, Dense | Lazy)
+
+    def prepare(self, own_errors: tuple[bool, bool], *, distributed: bool = False) -> None:
+        self.own_errors, self.dense = own_errors, self._dense_terms or own_errors[1]
+        factored = [term for term in self._varying if not term.low_rank]
+        self.dear = np.isin(self._prior.names, [name for term in factored for name in term.prior])
+        self.dear[: self._own] = own_errors[0] or any(term.uses_theta for term in factored)
+        self.solver.distributed = distributed
+        reused = self.dear.any() and not self.dear.all() and not distributed
+        self.solver.held = max(HELD_BYTES // (8 * self._size**2), 1) if reused else 1
+
+    def settle(self) -> None:
+        """Fix the form of the constant part, once it is known how the matrices are to be held."""
+        constant = self._constant
+        if self.dense and (constant.blocks or constant.columns):
+            constant = constant.without_columns()
+            if self.dear.any() and self._size <= LARGEST_STORED and not self.solver.distributed:
+                constant = Parts.of(constant.whole(self._size))
+        self._constant = constant
+
+    def __call__(self, point: Floats) -> Floats:
+        if self.own_errors is None:
+            self.prepare(self.probe())
+            self.settle()
+        whole = self.dense and (self._size <= LARGEST_BATCHED or self.dear[0])
+        rows = max(ENTRIES_AT_ONCE // (self._size * (self._size if whole else 16)), 1)
+        if len(point) <= rows:
+            return self._evaluate(point)
+        return np.concatenate(
+            [self._evaluate(part) for part in np.array_split(point, ceil(len(point) / rows))]
+        )
+
+    def covariance_at(self, point: Floats, prediction: Gaussian) -> tuple[Parts, Floats]:
+        """W + V + Sigma at these points, and their keys for the solver."""
+        structure, parts = prediction.structure, self._constant
+        if isinstance(structure, LowRank) and self._emulated:
+            structure = replace(structure, residual=structure.residual[:, :0])  # it is in the constant part
+        if structure is not None:
+            parts += Parts.of(structure)
+        if self._varying:
+            with naming_failures(self._observer.model.label, self._observer.model.prior.names):
+                parts = total(self._varying, self.points(point, prediction), parts)
+        return parts, point[:, self.dear] if structure is None or self._emulated else point
+
+    def points(self, point: Floats, prediction: Gaussian) -> Points:
+        sampled = dict(zip(self._prior.names[self._own :], point[:, self._own :].T, strict=True))
+        return Points(point[:, : self._own], sampled, prediction.mean)
+
+    @contextmanager
+    def naming_bad_covariances(self, point: Floats) -> Iterator[None]:
+        try:
+            yield
+        except BadCovarianceError as error:
+            place = describe_point(point[error.point], self._prior.names)
+            raise ModelError(
+                f"W + Sigma(theta) of {self._observer.model.label} at {place}: {error}"
+            ) from error.__cause__
+
+    def _evaluate(self, point: Floats) -> Floats:
+        prediction = self._predict(point[:, : self._own])
         failed = np.isnan(prediction.mean[:, 0])
         if not failed.any():
-            return self._log_density(theta, prediction)
-        values, good = np.full(len(theta), np.nan), np.flatnonzero(~failed)
+            return self._log_density(point, prediction)
+        values, good = np.full(len(point), np.nan), np.flatnonzero(~failed)
         if len(good):
-            values[good] = self._log_density(theta[good], prediction.at(good))
+            values[good] = self._log_density(point[good], prediction.at(good))
         return values
 
-    def _log_density(self, theta: Floats, prediction: Gaussian) -> Floats:
-        if (columns := self._measured_among(prediction.mean.shape[1])) is not None:
-            prediction = prediction.select(columns)
-        residuals = self._data.y - prediction.mean
-        try:
-            with np.errstate(over="ignore"):  # a residual of 1e200 is a likelihood of zero
-                if prediction.structure is None:
-                    return self._errors.log_density(residuals)
-                return varying.log_density(residuals, self._data.covariance, prediction.structure)
-        except varying.NotPositiveDefiniteError as error:
-            point = describe_point(theta[error.row], self._model.prior.names)
-            raise ModelError(f"W + Sigma(theta) of {self._model.label} at {point}: {error}") from None
+    def _predict(self, theta: Floats) -> Gaussian:
+        if not self.solver.distributed or (team := current_team()) is None:
+            return self._observer.predict(theta)
+        # The ranks that share a matrix must never part ways, even if their own calls differ in the last bit.
+        prediction = team.group.together(partial(self._observer.predict, theta))
+        return Gaussian.structured(team.group.share(prediction.mean)[0], prediction.structure)
 
-    def _measured_among(self, count: int) -> Integers | None:
-        """The predictor's columns that the data measure, or None for all in their order."""
-        if count not in self._columns:
-            owner = f"the output of {self._model.label}"
-            columns = self._data.columns_in(self._model.predictor.observables, count, owner)
-            self._columns[count] = None if np.array_equal(columns, np.arange(count)) else columns
-        return self._columns[count]
+    def _log_density(self, point: Floats, prediction: Gaussian) -> Floats:
+        parts, keys = self.covariance_at(point, prediction)
+        with (
+            self.naming_bad_covariances(point),
+            np.errstate(over="ignore"),
+        ):  # a residual of 1e200 is ln L = -inf
+            return self.solver.log_density(self._observer.data.y - prediction.mean, parts, keys)

@@ -13,6 +13,7 @@ from bandhpc.core.names import positions
 from bandhpc.core.predictor import FailedCallError, Predictor
 from bandhpc.core.prior import Prior, PriorLike, as_prior
 from bandhpc.emulation.emulator import Emulator
+from bandhpc.models.discrepancy import Discrepancy
 from bandhpc.simulation.base import BaseSimulator
 from bandhpc.simulation.simulator import Simulator
 
@@ -21,7 +22,7 @@ class Model:
     """`predictor` is an emulator, a `Simulator`, or a plain function from theta (p,) to outputs (n,).
 
     `prior` maps each parameter's name to a continuous SciPy distribution, in the order that they have in
-    theta. `weight` is the model's prior weight among several.
+    theta. `weight` is the model's prior weight among several, and `discrepancy` its own error.
     """
 
     def __init__(
@@ -31,6 +32,7 @@ class Model:
         *,
         name: str = "model",
         weight: float = 1.0,
+        discrepancy: Discrepancy | None = None,
     ) -> None:
         if not isinstance(name, str) or not name.strip():
             raise InputError(f"name is {name!r}, but a model's name must be non-empty text.")
@@ -41,6 +43,11 @@ class Model:
                 f'model "{name}": expected a function, a Simulator or an emulator, but found '
                 f"{type(predictor).__name__}. A table of runs must go through emulate first."
             )
+        if not isinstance(discrepancy, Discrepancy | None):
+            raise InputError(
+                f'model "{name}": expected Discrepancy(sd=...) or GPDiscrepancy(), but found {discrepancy!r}.'
+            )
+        self.discrepancy = discrepancy
         self.name: str = name
         self.weight = float(weight)
         self.prior: Prior = as_prior(prior)

@@ -1,48 +1,145 @@
 """A model confronted with data."""
 
+import logging
+from collections.abc import Iterator
+from contextlib import contextmanager
+
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bandhpc.core.arrays import Floats, as_points, digest
+from bandhpc.core.arrays import Floats, as_points, digest, whole_number
 from bandhpc.core.data import Data
 from bandhpc.core.errors import InputError
+from bandhpc.core.terms import nominal
 from bandhpc.emulation.emulator import Emulator
-from bandhpc.models.emulated import EmulatedLikelihood
+from bandhpc.models.emulated import EmulatedLikelihood, runs_in_z
 from bandhpc.models.likelihood import GeneralLikelihood
 from bandhpc.models.model import Model
-from bandhpc.parallel.team import Communicator, open_team
+from bandhpc.models.observer import Observer
+from bandhpc.parallel.memory import bytes_a_rank
+from bandhpc.parallel.team import Communicator, Team, open_team
+from bandhpc.sampling.target import Dear, Target
+from bandhpc.solvers.distributed import petsc_is_installed
+from bandhpc.solvers.sharing import ranks_a_matrix
+
+LEAST_DEAR_SIZE = 200  # below it a factor costs about as much as the Python around it
+ROWS_A_CHEAP_MOVE = 250
+
+logger = logging.getLogger(__name__)
 
 
 class Posterior:
-    """The densities of a calibration, for any sampler. Points are (B, p), in the order of `parameters`.
+    """The densities of a calibration, for any sampler. Points are (B, p), in the order of `parameters`: the
+    model's, and then those that are sampled for the errors.
 
-    With `comm`, `log_likelihood` is collective, and spreads its points over the ranks.
+    With `comm`, `log_likelihood` is collective, and spreads its points over the ranks. `matrix_ranks` of them
+    share each dense covariance; by default as few as can hold it.
     """
 
-    def __init__(self, model: Model, data: Data, *, comm: Communicator | None = None) -> None:
+    def __init__(
+        self, model: Model, data: Data, *, comm: Communicator | None = None, matrix_ranks: int | None = None
+    ) -> None:
         if not isinstance(model, Model):
             raise InputError(f"model: expected Model(predictor, prior), but found {type(model).__name__}.")
         if not isinstance(data, Data):
             raise InputError(f"data: expected Data(y, sd=...), but found {type(data).__name__}.")
-        self.model, self.data, self.parameters = model, data, model.prior.names
-        self._comm = comm
-        self.likelihood: EmulatedLikelihood | GeneralLikelihood
-        if isinstance(model.predictor, Emulator):
-            self.likelihood = EmulatedLikelihood(model, model.predictor, data)
-        else:
-            self.likelihood = GeneralLikelihood(model, data)
+        self.model, self.data, self.observer, self._comm = model, data, Observer(model, data), comm
+        self.matrix_ranks = (
+            None if matrix_ranks is None else whole_number(matrix_ranks, "matrix_ranks", least=1)
+        )
+        self.discrepancy = model.discrepancy.term(self.observer) if model.discrepancy else None
+        self._terms = [*data.terms, *([self.discrepancy] if self.discrepancy else [])]
+        self.prior = model.prior
+        for term in self._terms:
+            self.prior = self.prior.extended(term.prior)
+        self.parameters = self.prior.names
+        self.general = GeneralLikelihood(self.observer, self._terms, self.prior)
+        self.likelihood: EmulatedLikelihood | GeneralLikelihood = self.general
+        self._ready = False
 
     def log_prior(self, theta: ArrayLike) -> Floats:
         """(B, p) -> (B,), normalised."""
-        return self.model.prior.log_density(as_points(theta, len(self.parameters)))
+        return self.prior.log_density(as_points(theta, len(self.parameters)))
 
     def log_likelihood(self, theta: ArrayLike) -> Floats:
-        """(B, p) -> (B,): ln N(y; mu(theta), W + Sigma(theta)), with every constant."""
-        if self._comm is None:
+        """(B, p) -> (B,): ln N(y; mu(theta), W + V + Sigma(theta)), with every constant."""
+        if self._comm is None and self._ready:
             return np.fmax(self.likelihood(as_points(theta, len(self.parameters))), -np.inf)
-        with open_team(self._comm) as team, team.in_groups(self.model.ranks):
+        with open_team(self._comm) as team, self.on(team):
             points = as_points(theta, len(self.parameters))
             team.require_same({"theta": digest(points)})
-            parts = np.array_split(points, min(team.group.count, len(points)))
-            values: Floats = np.concatenate(team.map(self.likelihood, parts))
+            values: Floats = np.concatenate(
+                team.map(self.likelihood, np.array_split(points, min(team.group.count, len(points))))
+            )
             return np.fmax(values, -np.inf)
+
+    @contextmanager
+    def on(self, team: Team) -> Iterator[None]:
+        """Within the block the team works in the groups that an evaluation needs. Collective."""
+        if not self._ready:
+            self._plan(team)
+        with team.in_groups(self.matrix_ranks if self.general.solver.distributed else self.model.ranks):
+            yield
+
+    def target(self) -> Target:
+        if isinstance(self.likelihood, EmulatedLikelihood):
+            return self.likelihood.target()
+        predictor, general, size, landmarks = self.model.predictor, self.general, len(self.data), None
+        if isinstance(predictor, Emulator):
+            landmarks = np.pad(
+                runs_in_z(self.model, predictor), ((0, 0), (0, len(self.prior) - len(self.model.prior)))
+            )
+        dear = None
+        if general.dense and general.dear.any() and size >= LEAST_DEAR_SIZE:
+            dear = Dear(
+                general.dear,
+                general.solver.held,
+                0 if general.dear.all() else min(size // ROWS_A_CHEAP_MOVE + 1, 12),
+            )
+        return Target(
+            len(self.prior),
+            lambda z: general(self.prior.theta(z)),
+            landmarks=landmarks,
+            dear=dear,
+            last_failure=lambda: getattr(predictor, "last_rejection", ""),
+        )
+
+    def _plan(self, team: Team) -> None:
+        general, predictor, size = self.general, self.model.predictor, len(self.data)
+        team.require_same(
+            {"ranks": self.model.ranks, "matrix_ranks": self.matrix_ranks, "the number of data": size}
+        )
+        with team.in_groups(self.model.ranks):
+            (own_errors,) = team.map(lambda _: general.probe(), [None])
+        general.prepare(own_errors)
+        projected = isinstance(predictor, Emulator) and all(term.constant for term in self._terms)
+        if general.dense and (not projected or any(term.dense for term in self._terms)):
+            self._share_matrices(team)
+        elif (self.matrix_ranks or 1) > 1:
+            raise InputError(
+                f"matrix_ranks is {self.matrix_ranks}, but this problem has no dense covariance to share."
+            )
+        general.prepare(own_errors, distributed=(self.matrix_ranks or 1) > 1)
+        if isinstance(predictor, Emulator) and projected and not general.solver.distributed:
+            errors = nominal(self._terms, self.data.y).whole(size)
+            self.likelihood = EmulatedLikelihood(self.model, predictor, self.data, errors=errors)
+        general.settle()
+        self._ready = True
+
+    def _share_matrices(self, team: Team) -> None:
+        size, simulators = len(self.data), self.model.ranks
+        has_petsc = all(team.allgather(petsc_is_installed()))
+        varies = bool(self.general.dear.any()) and simulators is None
+        ranks = ranks_a_matrix(
+            size, team.size, bytes_a_rank(team), wanted=self.matrix_ranks, has_petsc=has_petsc, varies=varies
+        )
+        if ranks > 1 and simulators is not None:
+            if simulators < ranks or self.matrix_ranks not in (None, simulators):
+                raise InputError(
+                    f"The covariance needs {ranks} ranks and the simulator takes {simulators}, but one group does "
+                    "both. Give the simulator as many."
+                )
+            ranks = simulators
+        self.matrix_ranks = ranks
+        if size >= LEAST_DEAR_SIZE or ranks > 1:
+            logger.info("Each covariance of %d rows is factored with matrix_ranks=%d", size, ranks)

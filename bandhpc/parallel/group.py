@@ -1,12 +1,12 @@
-"""The ranks that make one simulator call together."""
+"""The ranks that make one simulator call, or factor one matrix, together."""
 
 import pickle
 from collections.abc import Callable
-from contextlib import nullcontext
+from contextlib import ExitStack, nullcontext
 from typing import TYPE_CHECKING, TypeVar
 
 from bandhpc.core.errors import InputError
-from bandhpc.parallel.launch import Communicator
+from bandhpc.parallel.launch import Communicator, self_comm
 
 if TYPE_CHECKING:
     from bandhpc.parallel.link import Link
@@ -26,7 +26,7 @@ class Group:
         self.size = size or 1
         if self.size > ranks:
             raise InputError(
-                f"The simulator needs {size} ranks for a call, but there {'are' if ranks > 1 else 'is'} only "
+                f"Each evaluation needs {size} ranks, but there {'are' if ranks > 1 else 'is'} only "
                 f"{ranks}. Pass comm=, and start the job with mpiexec -n {size} or a multiple of that."
             )
         self.count = ranks // self.size
@@ -36,15 +36,36 @@ class Group:
         self._team_link = team_link
         self._comm = team_link.split(self.index) if team_link and size else None
         self._link = type(team_link)(self._comm) if team_link and self._comm and self.size > 1 else None
+        self._cleanup = ExitStack()
 
     @property
     def comm(self) -> Communicator:
         """For user code. None of our own messages travel on it."""
-        if self._comm is None:
-            from mpi4py import MPI
+        return self_comm() if self._comm is None else self._comm
 
-            return MPI.COMM_SELF
-        return self._comm
+    def private_comm(self) -> Communicator:
+        """A copy of that for a library, which lasts as long as the group. Collective."""
+        copy = self.comm.Dup()
+        self.on_free(copy.Free)
+        return copy
+
+    def on_free(self, function: Callable[..., object], *arguments: object) -> None:
+        """Have this called when the group ends, before whatever was asked for earlier."""
+        self._cleanup.callback(function, *arguments)
+
+    def together(self, function: Callable[[], Value]) -> Value:
+        """Each member's own value. If one fails, all do, so that none goes on alone to a collective."""
+        try:
+            value = function()
+        except BaseException as error:
+            self.share(str(error) if isinstance(error, InputError) else None)
+            raise
+        for complaint in self.share(""):
+            if complaint is None and self._team_link:
+                self._team_link.stop()
+            if complaint:
+                raise InputError(complaint)
+        return value
 
     def share(
         self,
@@ -68,6 +89,7 @@ class Group:
         return list(values)
 
     def free(self) -> None:
+        self._cleanup.close()
         if self._link:
             self._link.free()
         if self._comm is not None:

@@ -33,6 +33,12 @@ def world() -> Communicator | None:
     return MPI.COMM_WORLD
 
 
+def self_comm() -> Communicator:
+    from mpi4py import MPI
+
+    return MPI.COMM_SELF
+
+
 def refuse_split_launch(comm: Communicator | None) -> None:
     """Refuse a launch of several tasks that MPI sees as separate jobs, which would all write one file."""
     launched = _first_number(SIZE_VARIABLES)

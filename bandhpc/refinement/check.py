@@ -7,11 +7,10 @@ from scipy import stats
 from scipy.special import softmax
 
 from bandhpc.core.arrays import Floats
-from bandhpc.core.covariance import Diagonal
+from bandhpc.core.terms import Parts
 from bandhpc.refinement.stage import Stage
 from bandhpc.simulation.runs import Runs
-from bandhpc.solvers import varying
-from bandhpc.solvers.constant import ConstantSolver
+from bandhpc.solvers.structured import Solver
 
 MOST_SPREAD = 0.3
 MOST_ERROR = 0.3
@@ -44,11 +43,7 @@ class Check:
         predicted = stage.model.predict(theta).select(columns)
         # The floor is for an output that never varies, and so has neither error nor sd.
         claimed = np.sqrt(predicted.sd**2 + noise + (1e-6 * data.sd) ** 2)
-        true = (
-            varying.log_density(data.y - truth, data.covariance, Diagonal(noise))
-            if noise.any()
-            else ConstantSolver(data.covariance).log_density(data.y - truth)
-        )
+        true = Solver(len(data)).log_density(data.y - truth, Parts.of(data.covariance) + Parts(noise), noise)
         misses, failed = truth - predicted.mean, len(runs) - start - len(rows)
         return cls(theta, misses / claimed, misses / data.sd, true - stage.likelihood(theta), failed, noisy)
 

@@ -100,7 +100,7 @@ def _cool(
     tile: int,
 ) -> tuple[Particles, Floats]:
     rng, likelihood = stream(plan.seed, Purpose.ANNEAL, rung, tile), CountedLikelihood(target)
-    mover, ladders = Mover(settings, likelihood, target.force), plan.ladders_of(tile)
+    mover, ladders = Mover(settings, likelihood, target.force, target.dear), plan.ladders_of(tile)
     z, log_likelihood = start.z[-1, ladders].copy(), start.log_likelihood[-1, ladders].copy()
     history = []
     for step in range(steps):

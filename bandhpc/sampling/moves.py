@@ -8,9 +8,10 @@ from math import floor
 import numpy as np
 
 from bandhpc.core.arrays import Booleans, Floats, Integers
+from bandhpc.sampling.cheap_moves import CheapMover
 from bandhpc.sampling.reference import choose
 from bandhpc.sampling.settings import Settings
-from bandhpc.sampling.target import Force, log_prior
+from bandhpc.sampling.target import Dear, Force, log_prior
 
 SHORT_STEP_SHARE = 0.1
 
@@ -74,9 +75,14 @@ class Mover:
     """Steps replicas in place, and keeps a tally of how each kind of move does."""
 
     def __init__(
-        self, settings: Settings, log_likelihood: Callable[[Floats], Floats], force: Force | None
+        self,
+        settings: Settings,
+        log_likelihood: Callable[[Floats], Floats],
+        force: Force | None,
+        dear: Dear | None = None,
     ) -> None:
         self._settings, self._log_likelihood, self._force = settings, log_likelihood, force
+        self._cheap = CheapMover(settings, dear, log_likelihood) if dear and dear.cheap_moves else None
         self._whiteners = np.linalg.inv(settings.frames).mT
         self._first_of_row = len(Kind) * np.arange(len(settings.betas))[:, None]
         # Tries, and sums of acceptance probability and of expected squared jump, for each row and kind.
@@ -95,6 +101,8 @@ class Mover:
         moves = accepted(log_ratios, rng)
         np.copyto(z, proposal.z, where=moves[..., None])
         np.copyto(log_likelihood, proposed, where=moves)
+        if self._cheap:
+            self._cheap.step(z, log_likelihood, rng)
 
     def _count(self, kinds: Integers, chances: Floats, jumps: Floats) -> None:
         # A jump between far modes counts as no more than one that forgets where it came from.

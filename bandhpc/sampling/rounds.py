@@ -77,7 +77,9 @@ class Tile:
         self._gaps = np.diff(settings.betas, prepend=0.0)[:, None]
         self._reference = settings.references.take(np.array([-1]))
         self._likelihood = CountedLikelihood(target)
-        self._mover = Mover(settings.take(rows_of_slots(self._cold, slots)), self._likelihood, target.force)
+        self._mover = Mover(
+            settings.take(rows_of_slots(self._cold, slots)), self._likelihood, target.force, target.dear
+        )
         self._unmoved = np.arange(slots * self._ladders).reshape(slots, -1)
 
     def run(self, round_: Round, stride: int, scans_to_visit: int, after_scan: Callable[[], None]) -> Outcome:

@@ -6,7 +6,7 @@ from typing import Protocol
 
 import numpy as np
 
-from bandhpc.core.arrays import Floats
+from bandhpc.core.arrays import Booleans, Floats
 
 
 class Force(Protocol):
@@ -22,6 +22,15 @@ class Force(Protocol):
 
 
 @dataclass(frozen=True)
+class Dear:
+    """For a costly likelihood that is far cheaper at a point whose dear coordinates are those of a recent one."""
+
+    coordinates: Booleans
+    held: int  # the number of points that count as recent
+    cheap_moves: int  # to make for each move of all coordinates
+
+
+@dataclass(frozen=True)
 class Target:
     dimension: int
     log_likelihood: Callable[[Floats], Floats]  # (B, d) -> (B,); NaN is a failure that counts as -inf
@@ -29,6 +38,7 @@ class Target:
     landmarks: Floats | None = (
         None  # points (n, d) near which the likelihood may have peaks too narrow to find
     )
+    dear: Dear | None = None
     last_failure: Callable[[], str] = str  # what went wrong at the latest NaN
 
 

@@ -55,6 +55,11 @@ class BaseSimulator(ABC):
         self.on_failure, self.version = on_failure, None if version is None else str(version)
         self.observables = None if observables is None else as_names(observables, None, "observables")
 
+    @property
+    def _has_leader(self) -> bool:
+        """Whether only a group's first rank learns the outputs. If not, each makes the call for itself."""
+        return self.ranks is not None
+
     @abstractmethod
     def _attempt(self, request: Request) -> Outcome | None:
         """This rank's part in a call. Only the group's first rank need give outputs."""
@@ -88,7 +93,7 @@ class BaseSimulator(ABC):
         if self.takes_x and x is None:
             raise InputError("The simulator takes x, but there is none. Give x=.")
         team = current_team()
-        if (self.ranks or 1) != (team.group.size if team else 1):
+        if self.ranks and self.ranks != (team.group.size if team else 1):
             raise InputError(
                 f"The simulator needs {self.ranks} ranks for a call, so it must be used with comm=."
             )
@@ -110,7 +115,7 @@ class BaseSimulator(ABC):
 
     def _agreed(self, own: Outcome | None, last_words: LastWords | None = None) -> Outcome:
         team = current_team()
-        if self.ranks is None or team is None:
+        if team is None or not self._has_leader:
             assert own is not None
             return own
         failure = own if isinstance(own, Failure) else None

@@ -90,6 +90,10 @@ class Executable(BaseSimulator):
             "way of reading the output": digest(self._output, self._column, reader),
         }
 
+    @property
+    def _has_leader(self) -> bool:
+        return True
+
     def _attempt(self, request: Request) -> Outcome | None:
         team = current_team()
         if team and not team.group.leads:

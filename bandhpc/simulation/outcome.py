@@ -2,12 +2,13 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
 
-from bandhpc.core.arrays import Floats, as_floats
-from bandhpc.core.covariance import Covariance, Dense, Diagonal
+from bandhpc.core.arrays import Floats, Integers, as_floats
+from bandhpc.core.covariance import PANEL, Covariance, Dense, Diagonal, Index, Lazy
 from bandhpc.core.errors import InputError
 from bandhpc.core.gaussian import Gaussian
 
@@ -90,7 +91,22 @@ def stack(rows: Sequence[Outcome]) -> Gaussian:
 
 def _stack_errors(errors: dict[int, Covariance], points: int, size: int) -> Covariance:
     independent = all(isinstance(error, Diagonal) for error in errors.values())
+    if not independent and (size > PANEL or any(isinstance(error, Lazy) for error in errors.values())):
+        whole = {index: e if isinstance(e, Dense | Lazy) else Dense(e.dense()) for index, e in errors.items()}
+        return Lazy(partial(_blocks_of, whole), (points, size))
     stacked = np.zeros((points, size) if independent else (points, size, size))
     for index, error in errors.items():
         stacked[index] = error.diagonal() if independent else error.dense()
     return Diagonal(stacked) if independent else Dense(stacked)
+
+
+def _blocks_of(errors: dict[int, Dense | Lazy], points: Integers, rows: Index, columns: Index) -> Floats:
+    only, exact = np.arange(1), np.zeros((1, 1))
+    blocks = [
+        errors[point].block(only, rows, columns) if point in errors else exact for point in points.tolist()
+    ]
+    return (
+        blocks[0]
+        if len(blocks) == 1
+        else np.stack(np.broadcast_arrays(*(b.reshape(b.shape[-2:]) for b in blocks)))
+    )

@@ -8,6 +8,7 @@ from typing import Any, Literal
 import numpy as np
 
 from bandhpc.core.arrays import Floats
+from bandhpc.core.covariance import Lazy
 from bandhpc.core.errors import InputError
 from bandhpc.core.gaussian import Gaussian
 from bandhpc.core.predictor import FailedCallError
@@ -89,6 +90,10 @@ class Simulator(BaseSimulator):
             returned = self.function(*arguments)
         except Exception as error:
             return Failure(f"raised {error!r}", traceback.format_exc(), error=error)
+        if self.ranks and isinstance(returned, Gaussian) and isinstance(returned.structure, Lazy):
+            return Failure(
+                "has ranks=, so it must give cov as a matrix and not as a function", malformed=True
+            )
         return as_outcome(returned, points) if leads else None
 
 

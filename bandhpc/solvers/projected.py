@@ -4,8 +4,8 @@ import numpy as np
 
 from bandhpc.core.arrays import Floats
 from bandhpc.core.covariance import Dense, Diagonal
+from bandhpc.solvers.batched import batched_log_density
 from bandhpc.solvers.constant import LOG_TWO_PI, ConstantSolver
-from bandhpc.solvers.varying import batched_log_density
 
 
 class ProjectedSolver:

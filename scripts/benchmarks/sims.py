@@ -1,4 +1,4 @@
-"""bandhpc beside its peers on the JETSCAPE tables. Takes about 20 minutes; run nothing else meanwhile.
+"""bandhpc beside its peers on the JETSCAPE tables. Takes about 30 minutes; run nothing else meanwhile.
 
 python scripts/benchmarks/sims.py [emulator] [sampler] [pocomc] [surmise] [ranks]
 """
@@ -22,7 +22,6 @@ from bandhpc.core.arrays import Floats
 Value = TypeVar("Value")
 
 SEEDS = 20
-SURMISE_SEEDS = 4
 REPEATS = 3
 
 
@@ -103,21 +102,12 @@ def surmise(sims: Sims, rate: float) -> None:
 
     # In units of the data's errors, since surmise refuses variances as small as these data have.
     emulator, _ = timed(lambda: peers.surmise_emulator(sims.theta, sims.outputs / sims.data.sd, "PCGPwM", 12))
-    runs = [
-        timed(lambda seed=seed: peers.surmise_chains(sims, emulator, seed)) for seed in range(SURMISE_SEEDS)
-    ]
-    seconds = np.mean([seconds for _, seconds in runs])
-    counts = {
-        "ArviZ, worst parameter": np.mean(
-            [min(map(arviz.ess, np.moveaxis(chains, 2, 0))) for chains, _ in runs]
-        ),
-        "the spread over seeds": ess_from_seeds([chains.reshape(-1, chains.shape[2]) for chains, _ in runs]),
-    }
-    for name, ess in counts.items():
-        print(
-            f"surmise PTLMC: ESS {ess:.0f} by {name} in {seconds:.0f} CPU s: {ess / seconds:.2f} a second; "
-            f"bandhpc is {rate * seconds / ess:.0f}x"
-        )
+    chains, seconds = timed(lambda: peers.surmise_chains(sims, emulator, 0))
+    ess = min(map(arviz.ess, np.moveaxis(chains, 2, 0)))
+    print(
+        f"surmise PTLMC: least bulk ESS {ess:.0f} in {seconds:.0f} CPU s: {ess / seconds:.3f} a second; "
+        f"bandhpc is {rate * seconds / ess:.0f}x"
+    )
 
 
 def ranks() -> None:

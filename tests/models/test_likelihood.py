@@ -9,6 +9,7 @@ from scipy import stats
 
 import bandhpc as bh
 from bandhpc.core.covariance import Dense, Diagonal
+from bandhpc.models.emulated import EmulatedLikelihood
 from bandhpc.solvers.projected import ProjectedSolver
 
 PRIOR = unit_prior("a", "b")
@@ -79,7 +80,7 @@ def test_emulator_with_dense_errors_and_names_in_another_order(emulator):
 
 def test_force_follows_the_gradient_of_the_likelihood(emulator):
     model = bh.Model(emulator, unit_prior("b", "a"))
-    likelihood = bh.Posterior(model, bh.Data(waves(np.array([[0.4, 0.6]]))[0], sd=0.2)).likelihood
+    likelihood = EmulatedLikelihood(model, emulator, bh.Data(waves(np.array([[0.4, 0.6]]))[0], sd=0.2))
     z = 0.5 * np.random.default_rng(4).standard_normal((40, 2))
     ahead, behind = (
         np.column_stack([likelihood(model.prior.theta(z + sign * 1e-5 * axis)) for axis in np.eye(2)])
