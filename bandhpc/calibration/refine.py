@@ -11,14 +11,14 @@ from bandhpc.calibration.problem import Problem
 from bandhpc.calibration.result import Result
 from bandhpc.calibration.resume import another_problem, given, read_output, require_unchanged
 from bandhpc.calibration.solve import Options, check_size, solve
-from bandhpc.core.arrays import whole_number
+from bandhpc.core.arrays import digest, whole_number
 from bandhpc.core.data import Data
 from bandhpc.core.errors import InputError
 from bandhpc.core.prior import Prior, PriorLike
 from bandhpc.emulation.screening import MOST_RUNS
 from bandhpc.models.model import Model
 from bandhpc.models.posterior import Posterior
-from bandhpc.parallel.team import Communicator, Team, open_team
+from bandhpc.parallel.team import Communicator, open_team
 from bandhpc.refinement.loop import run_refinement
 from bandhpc.refinement.schedule import Schedule
 from bandhpc.sampling.sampler import DEFAULT_ESS
@@ -76,36 +76,26 @@ def refine(
         team.require_same(problem | choices | {"budget": budget, "output": output and Path(output).name})
 
         stored = team.on_root(lambda: _stored_result(options.output, problem, options))
-        runs_file = options.output and runs_beside(options.output)
-        groups = team.size // (predictor.ranks or 1)
-        schedule = _schedule(choices, budget, len(prior), groups, stored, runs_file, team)
-        kept = {key: value for key, value in asdict(schedule).items() if key != "budget"}
-        campaign = Campaign(
-            predictor,
-            team,
-            parameters=prior.names,
-            x=data.x,
-            seed=schedule.seed,
-            output=runs_file,
-            size=len(data),
-            purpose=problem | {"schedule": kept},
+        refinement, runs_file = (
+            stored.refinement if stored else None,
+            options.output and runs_beside(options.output),
         )
-        refinement = stored.refinement if stored else None
-        if options.output and refinement and refinement.fingerprint != campaign.fingerprint():
-            raise another_problem(options.output, "the simulator, or initial, batch or check")
-        if options.output and refinement and refinement.calls > budget:
-            raise another_problem(
-                options.output, f"the budget, which is below the {refinement.calls} calls made"
-            )
+        seed = (
+            choices.pop("seed") if "seed" in choices else team.on_root(lambda: _open_seed(stored, runs_file))
+        )
+        campaign = Campaign(
+            predictor, team, parameters=prior.names, x=data.x, seed=seed, output=runs_file, size=len(data)
+        )
+        if options.output and refinement and refinement.fingerprint != campaign.fingerprint:
+            raise another_problem(options.output, "the simulator")
         fresh = refinement is None or (bool(refinement.shortfalls()) and budget > refinement.schedule.budget)
         if fresh or refinement is None:
-            logger.info(
-                "Refining with %s", ", ".join(f"{key}={value}" for key, value in asdict(schedule).items())
-            )
+            asked = {"seed": seed, "budget": budget, **choices}
+            schedule = _schedule(campaign, problem, asked, len(prior), team.size // (predictor.ranks or 1))
             refinement = run_refinement(campaign, prior, data, schedule, team, noisy=predictor.takes_seed)
 
         posterior = Posterior(Model(refinement.emulator, prior, name=name), data)
-        options = replace(options, plan=options.plan | {"seed": schedule.seed})
+        options = replace(options, plan=options.plan | {"seed": seed})
         with posterior.on(team):
             final = replace(Problem.of_posterior(posterior), refinement=refinement)
             return solve(final, options, team, resume=not fresh)
@@ -122,21 +112,21 @@ def _stored_result(output: Path | None, problem: dict[str, Any], options: Option
     return stored.result
 
 
+def _open_seed(stored: Result | None, runs_file: Path | None) -> int:
+    """That of the stored work, if there is any."""
+    earlier = Store(runs_file).notes().get("schedule") if runs_file else None
+    return stored.seed if stored else int(earlier["seed"]) if earlier else secrets.randbits(32)
+
+
 def _schedule(
-    choices: dict[str, int],
-    budget: int,
-    parameters: int,
-    groups: int,
-    stored: Result | None,
-    runs_file: Path | None,
-    team: Team,
+    campaign: Campaign, problem: dict[str, Any], asked: dict[str, int], parameters: int, groups: int
 ) -> Schedule:
-    """What the user leaves open is as it was when this refinement began, whatever the ranks and the budget now."""
-
-    def earlier() -> dict[str, int]:
-        if stored and stored.refinement:
-            return asdict(stored.refinement.schedule)
-        header = runs_file and Store(runs_file).header()
-        return dict((header or {}).get("schedule") or {"seed": secrets.randbits(32)})
-
-    return Schedule.make(parameters, groups, **team.on_root(earlier) | choices | {"budget": budget})
+    """The same request goes on as it began, whatever the ranks now. Another takes all stored calls as its design."""
+    request = digest(problem, asked)
+    if campaign.notes.get("request") == request:
+        schedule = Schedule(**campaign.notes["schedule"])
+    else:
+        schedule = Schedule.make(parameters, groups, stored=max(campaign.calls, default=-1) + 1, **asked)
+        campaign.note({"request": request, "schedule": asdict(schedule)})
+    logger.info("Refining with %s", ", ".join(f"{key}={value}" for key, value in asdict(schedule).items()))
+    return schedule

@@ -1,6 +1,7 @@
 """What a study asks for, as calls of the library. Everything here is collective over the whole job."""
 
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
 from bandhpc.calibration.calibrate import calibrate
@@ -23,7 +24,7 @@ from bandhpc.simulation.base import BaseSimulator
 from bandhpc.simulation.design import design
 from bandhpc.simulation.runs import Runs
 from bandhpc.simulation.simulate import simulate
-from bandhpc.simulation.store import runs_beside
+from bandhpc.simulation.store import Store, runs_beside
 
 
 @dataclass(frozen=True)
@@ -57,6 +58,8 @@ class Pipeline:
             {"comm": comm, "output": self.study.output, **self.study.sampler_options},
         )
         if isinstance(source, StudySimulator) and source.runs:
+            with open_team(comm) as team:
+                team.on_root(partial(self._refuse_outdated_result, source.runs))
             source = EmulatorFit(self.simulate(), source.components)
         with located(self.study.file):
             predictor: Predictor
@@ -70,6 +73,15 @@ class Pipeline:
             else:
                 predictor = source
             return calibrate(Model(predictor, prior, name=name), data, **options)
+
+    def _refuse_outdated_result(self, runs: int) -> None:
+        """Before any call, since new runs make a new emulator and so another problem."""
+        output = self.study.output
+        if output.exists() and len(Store(runs_beside(output)).read()[1]) < runs:
+            raise InputError(
+                f"{output} is the result of fewer than {runs} runs. Remove or rename it, and keep "
+                f"{runs_beside(output).name}, whose runs will be used again."
+            )
 
     def simulate(self, *, retry_failed: bool = False) -> Runs:
         source, data, seed = self.inputs.source, self.inputs.data, self.study.sampler_options.get("seed", 0)

@@ -26,6 +26,7 @@ SMOOTH_COMPONENTS = 16
 LEAST_ROUGHNESS = 0.02
 MOST_WILD = 0.05  # of the runs: more than that are a feature of the simulator
 LEAST_TO_TELL_WILD = 15
+HARM_OF_A_FAULT = 1.5  # to the median error, in most outputs
 LEAST_GAIN = 0.1  # twice the information, in nats, that a component must add
 FOCUSED_GAIN = 0.005
 
@@ -69,7 +70,10 @@ def fit_runs(
     # A run that fits the data may be the only witness of a narrow feature, just where that matters.
     faulty = trial.wild & ~trial.near_data
     if 0 < faulty.sum() <= max(MOST_WILD * len(faulty), len(faulty) >= LEAST_TO_TELL_WILD):
-        trial = _Trial(trial.screened.without(faulty), runs, data, count, focus, team)
+        without = _Trial(trial.screened.without(faulty), runs, data, count, focus, team)
+        # A fault spoils the predictions of other runs. A steep corner of a smooth simulator does not.
+        if np.mean(HARM_OF_A_FAULT * without.usual_miss < trial.usual_miss, where=trial.usual_miss > 0) > 0.5:
+            trial = without
     return trial.finish(digest(_problem(runs, data, count)))
 
 
@@ -123,6 +127,7 @@ class _Trial:
         else:
             folds.validate(range(count))
         self._count, self.wild = count, wild_runs(folds, count)
+        self.usual_miss = self._units * np.median(np.abs(folds.misses(count)), axis=0)
 
     def finish(self, fingerprint: str) -> Fit:
         screened, folds, components, count = self.screened, self._folds, self._components, self._count
@@ -215,7 +220,7 @@ def _choose_count(folds: CrossValidation, most: int, resolution: Floats | None, 
         )
         if resolution is None:
             # With no data to go by, detail far below the emulator's own error is of no use.
-            errors = folds.outside(stop) + folds.as_outputs(folds.errors[:, :stop])
+            errors = folds.misses(stop)
             floor = np.full(stop, max(np.median((errors**2).mean(axis=0)), 1e-10))
         else:
             floor = resolution[:stop]

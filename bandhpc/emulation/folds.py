@@ -68,6 +68,10 @@ class CrossValidation:
             centred[fold.held_out] -= fold.components.centre
         return centred - self.as_outputs(self.scores[:, :count])
 
+    def misses(self, count: int) -> Floats:
+        """Each run less its prediction from that many components, (m, n)."""
+        return self.outside(count) + self.as_outputs(self.errors[:, :count])
+
     def as_outputs(self, per_component: Floats, *, power: int = 1) -> Floats:
         """(m, k) along each run's own fold's axes, as (m, n). Variances take power 2."""
         result = np.empty_like(self.outputs.values)

@@ -77,7 +77,7 @@ def assess(
     folds: CrossValidation, inflation: Floats, dropped: Floats, varied: Booleans, units: Floats
 ) -> Validation:
     count, outputs = len(inflation), folds.outputs
-    errors = folds.outside(count) + folds.as_outputs(folds.errors[:, :count])
+    errors = folds.misses(count)
     variances = folds.as_outputs(inflation * folds.variances[:, :count], power=2)
     variances += (dropped**2).sum(axis=1) + outputs.noise
     known = outputs.observed & varied

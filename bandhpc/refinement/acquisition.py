@@ -1,7 +1,6 @@
 """Chooses the runs that most lower the emulator's variance where the posterior may lie."""
 
 import numpy as np
-from scipy.spatial import KDTree
 
 from bandhpc.core.arrays import Floats
 from bandhpc.refinement.stage import Stage
@@ -49,8 +48,5 @@ class Acquisition:
 
 def _runnable(theta: Floats, stage: Stage, runs: Runs) -> Floats:
     """Those whose nearest run did not fail. The emulator never learns about the others, and would ask for ever."""
-    if not runs.failures:
-        return theta
-    box = stage.emulator.fit.box
-    good = ~np.isin(KDTree(box.points(runs.theta)).query(box.points(theta))[1], list(runs.failures))
+    good = ~stage.nearest_run_failed(theta, runs)
     return theta[good] if good.any() else theta

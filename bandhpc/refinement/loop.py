@@ -48,12 +48,16 @@ def run_refinement(
 
     with quiet("bandhpc.sampling", "bandhpc.emulation", "bandhpc.simulation"):
         runs = _first_runs(campaign, prior, schedule)
-        stage, moved, history = stage_of(runs), np.inf, []
+        stage, moved = stage_of(runs), np.inf
+        history: list[tuple[int, float]] = []
         while True:
             made, size = len(runs), schedule.next_batch(len(runs))
             acquisition = Acquisition(stage, runs, size)
             checking = not size or (moved < SETTLED and acquisition.doubt < SMALL_DOUBT)
-            logger.info("After %d calls: moved by %.2g sd, doubt %.2g", made, moved, acquisition.doubt)
+            change = f", and the posterior has moved by {moved:.2g} sd" if history else ""
+            logger.info(
+                "After %d calls the emulator's error is %.2g data sd%s", made, acquisition.doubt, change
+            )
             runs = run(stage.posterior_draws(schedule.check) if checking else acquisition.choose(size), made)
             earlier, stage = stage, stage_of(runs)
             moved = stage.moved_since(earlier)
@@ -65,7 +69,15 @@ def run_refinement(
                     break
     calls, moves = map(np.array, zip(*history, strict=True))
     return Refinement(
-        schedule, runs.theta, runs.outputs, calls, moves, check, stage.emulator.fit, campaign.fingerprint()
+        schedule,
+        runs.theta,
+        runs.outputs,
+        calls,
+        moves,
+        check,
+        *stage.shares_among_failures(runs),
+        stage.emulator.fit,
+        campaign.fingerprint,
     )
 
 

@@ -8,6 +8,9 @@ from bandhpc.emulation.emulator import Emulator, Fit
 from bandhpc.refinement.check import MOST_FAILED, Check
 from bandhpc.refinement.schedule import SETTLED, Schedule
 
+MOST_UNFOUNDED = 0.002
+NOTABLE_NEAR_FAILURES = 0.01
+
 
 @dataclass(frozen=True)
 class Refinement:
@@ -17,8 +20,10 @@ class Refinement:
     calls_by_round: Integers
     moved_by_round: Floats  # the largest change of a posterior mean or sd that the round brought, in sds
     check: Check
+    near_failures: float  # the share of the posterior whose nearest run failed
+    unsure_near_failures: float  # and where the emulator's error exceeds the data's too
     fit: Fit
-    fingerprint: str  # of the simulator and the schedule
+    fingerprint: str  # of the simulator
 
     @property
     def calls(self) -> int:
@@ -39,17 +44,20 @@ class Refinement:
             found.append(f"The emulator fails its check against the simulator: {check}.{noise}")
         if found:
             found.insert(0, f"The budget of {self.calls} calls is spent. A higher one goes on from these.")
-        if check.failed > MOST_FAILED * check.calls or len(check.theta) < 2:
+        unfounded = self.unsure_near_failures > MOST_UNFOUNDED
+        if unfounded or check.failed > MOST_FAILED * check.calls or len(check.theta) < 2:
             found.append(self._failures())
         return found
 
     def cautions(self) -> list[str]:
-        return [self._failures()] if self.check.failed and self._failures() not in self.shortfalls() else []
+        notable = self.check.failed or self.near_failures > NOTABLE_NEAR_FAILURES
+        return [self._failures()] if notable and self._failures() not in self.shortfalls() else []
 
     def _failures(self) -> str:
         return (
-            f"The simulator failed at {self.check.failed} of {self.check.calls} posterior draws. Where it fails, "
-            "the posterior rests on the emulator's extrapolation."
+            f"The simulator failed at {self.check.failed} of {self.check.calls} posterior draws, and "
+            f"{self.near_failures:.1%} of the posterior lies nearest to a failed run, where it rests on the emulator's "
+            "extrapolation. Mend the simulator there, or leave that region out of the prior."
         )
 
     def __str__(self) -> str:

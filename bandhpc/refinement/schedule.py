@@ -13,7 +13,7 @@ LEAST_CHECK = 4
 
 @dataclass(frozen=True)
 class Schedule:
-    """With the seed, it decides every call. Only `budget` may change while a refinement is under way."""
+    """It decides every call."""
 
     seed: int
     budget: int
@@ -29,6 +29,7 @@ class Schedule:
         *,
         seed: int,
         budget: int,
+        stored: int,
         initial: int | None = None,
         batch: int | None = None,
         check: int | None = None,
@@ -42,6 +43,11 @@ class Schedule:
             initial = max(least, min(budget // 4, max(10 * parameters, batch)))
         if initial < least:
             raise InputError(f"initial is {initial}, but {parameters} parameters need at least {least} runs.")
+        if stored and budget < stored + check:
+            raise InputError(
+                f"budget is {budget}, but {stored} calls are already made, and the check takes {check}."
+            )
+        initial = max(initial, stored)
         if budget < initial + check:
             raise InputError(
                 f"budget is {budget}, but the first design takes {initial} calls and the last check {check}. "

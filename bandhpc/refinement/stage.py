@@ -5,9 +5,10 @@ from functools import cached_property
 
 import numpy as np
 from scipy.optimize import brentq
+from scipy.spatial import KDTree
 from scipy.special import expit
 
-from bandhpc.core.arrays import Floats
+from bandhpc.core.arrays import Booleans, Floats
 from bandhpc.core.data import Data
 from bandhpc.core.prior import Prior
 from bandhpc.emulation.emulator import Emulator
@@ -16,6 +17,7 @@ from bandhpc.models.model import Model
 from bandhpc.parallel.team import Team
 from bandhpc.sampling.plan import Plan, Purpose, stream
 from bandhpc.sampling.sampler import run_sampler
+from bandhpc.simulation.runs import Runs
 
 DRAWS = 1000
 ROUGH_ESS = 200
@@ -66,6 +68,19 @@ class Stage:
         log_ratios = self.likelihood(theta) - earlier.likelihood(theta)
         now, then = (_moments(theta, weights) for weights in _shares(log_ratios))
         return float((np.abs(now - then) / np.maximum(now[1], 1e-300)).max())
+
+    def nearest_run_failed(self, theta: Floats, runs: Runs) -> Booleans:
+        if not runs.failures:
+            return np.zeros(len(theta), dtype=bool)
+        box = self.emulator.fit.box
+        return np.isin(KDTree(box.points(runs.theta)).query(box.points(theta))[1], list(runs.failures))
+
+    def shares_among_failures(self, runs: Runs) -> tuple[float, float]:
+        """The share of the posterior whose nearest run failed, and the share where the emulator is unsure besides."""
+        near = self.nearest_run_failed(self.posterior, runs)
+        variances = self.emulator.predict_scores(self.posterior)[1] * self.likelihood.precisions()
+        unsure = variances.max(axis=1) > max(1.0, 4 * np.median(variances.max(axis=1)))
+        return float(near.mean()), float((near & unsure).mean())
 
     def _draw(self, likelihood: EmulatedLikelihood, count: int = DRAWS, *, ess: int = ROUGH_ESS) -> Floats:
         target = likelihood.target()

@@ -19,7 +19,7 @@ from bandhpc.simulation.base import BaseSimulator, Request, call_seed
 from bandhpc.simulation.calls import Call, as_runs
 from bandhpc.simulation.outcome import Outcome
 from bandhpc.simulation.runs import Runs
-from bandhpc.simulation.store import Header, Store
+from bandhpc.simulation.store import NOTES, Header, Store
 from bandhpc.storage.files import check_writable
 
 WORTH_A_SYNC_SECONDS = 1.0
@@ -28,10 +28,7 @@ logger = logging.getLogger(__name__)
 
 
 class Campaign:
-    """All methods are collective. A run's number decides its seed, so no result depends on who made it, or when.
-
-    `purpose` holds whatever else must not change while the stored runs are in use.
-    """
+    """All methods are collective. A run's number decides its seed, so no result depends on who made it, or when."""
 
     def __init__(
         self,
@@ -43,28 +40,36 @@ class Campaign:
         seed: int,
         output: Path | None,
         size: int | None = None,
-        purpose: Mapping[str, Any] | None = None,
     ) -> None:
         self._simulator, self._team, self._x, self._seed = simulator, team, x, seed
         self._parameters, self._columns = _match(parameters, simulator.parameters)
         self._size = len(simulator.observables) if simulator.observables else size
         self._store = None if output is None else Store(output)
-        given = {"parameters": self._parameters and list(self._parameters), **(purpose or {})}
-        given |= {
+        given: Header = {
+            "parameters": self._parameters and list(self._parameters),
             "x": digest(x if simulator.takes_x else None),
             "seed": seed if simulator.takes_seed else None,
         }
         team.require_same(given | {"ranks": simulator.ranks, "output": output and output.name})
         with team.in_groups(simulator.ranks):
             simulator.require_ready(x)
-        self._header: Header = given
+        self._header = given
         self.calls: dict[int, Call] = {}
         if self._store:
             self._header |= team.on_root(simulator.fingerprint)
-            self.calls = team.on_root(partial(self._stored_calls, self._store))
+        self.fingerprint = digest(sorted(self._header.items()))
+        if self._store:
+            self._header[NOTES], self.calls = team.on_root(partial(self._stored, self._store))
 
-    def fingerprint(self) -> str:
-        return digest(sorted(self._header.items()))
+    @property
+    def notes(self) -> dict[str, Any]:
+        """Plain values that are stored with the calls, and have no bearing on whether those may be used."""
+        return dict(self._header.get(NOTES, {}))
+
+    def note(self, notes: Mapping[str, Any]) -> None:
+        changed, self._header[NOTES] = notes != self.notes, dict(notes)
+        if changed and self.calls and (store := self._store):
+            self._team.on_root(lambda: store.gather(self._header, self.calls, always=True))
 
     def stored_in_place_of(self, theta: Floats, start: int) -> Floats:
         """These points for the runs from `start` on, but with the stored point wherever a run is already made."""
@@ -138,20 +143,21 @@ class Campaign:
             logger.info("Making %d runs, %d at a time", len(runs), team.group.count)
             return team.farm(make, len(runs), label="Simulating")
 
-    def _stored_calls(self, store: Store) -> dict[int, Call]:
+    def _stored(self, store: Store) -> tuple[dict[str, Any], dict[int, Call]]:
         try:
             header, calls = store.read()
         except InputError as error:
             raise InputError(f"{error} It is left as it is: remove it, or choose another output.") from None
         if header is None:
-            return {}
+            return {}, {}
         if not any(call.outputs for call in calls.values()) and not store.journal_folder.exists():
             store.clear()  # nothing but failures, which the user has presumably mended since
-            return {}
+            return {}, {}
+        notes = header.pop(NOTES)
         if changed := [key for key in header | self._header if header.get(key) != self._header.get(key)]:
             # New code refers to new values, which is no news.
             raise _refusal(store, "the code" if "code" in changed else "the " + ", the ".join(changed))
-        return calls
+        return notes, calls
 
 
 def _match(given: Names | None, wanted: Names | None) -> tuple[Names | None, Any]:
@@ -162,7 +168,7 @@ def _match(given: Names | None, wanted: Names | None) -> tuple[Names | None, Any
         raise InputError(
             f"The simulator takes its parameters by name, {list(wanted)}, so give parameters= too."
         )
-    sides = ("the design", "the simulator")
+    sides = ("the design", "the simulator's {{placeholders}}")
     positions(given, wanted, wanted_by=sides[0], offered_by=sides[1])
     return given, positions(wanted, given, wanted_by=sides[1], offered_by=sides[0])
 

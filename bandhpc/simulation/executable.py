@@ -24,6 +24,7 @@ from bandhpc.storage.tables import read_table, read_text
 LOG = "bandhpc.log"
 STANDARD_OUTPUT = "bandhpc.out"
 LOG_TAIL_BYTES = 2000
+_FORTRAN_EXPONENT = re.compile(r"(?<=[\d.])([dD]|(?=[-+]\d{3}$))")  # as in 1.0D-5 and 1.0-100
 _PLACEHOLDER = re.compile(r"\{\{\s*([^{}\n]+?)\s*\}\}")
 
 
@@ -208,10 +209,12 @@ def _read_numbers(file: Path, column: str | int | None) -> Floats:
             raise InputError(f'{file}: there is no column "{column}".')
         return table.values[:, table.columns.index(column)]
     rows = [line.partition("#")[0].replace(",", " ").split() for line in read_text(file).splitlines()]
+    if column is not None and any(0 < len(row) <= column for row in rows):
+        raise InputError(f"{file} has no column {column}, counting from 0")
     words = [word for row in rows if row for word in (row if column is None else [row[column]])]
     if not words:
         raise InputError(f"{file} holds no number")
-    return np.array([float(word.lower().replace("d", "e")) for word in words])
+    return np.array([float(_FORTRAN_EXPONENT.sub("e", word)) for word in words])
 
 
 def _complete(outcome: Outcome, size: int | None) -> Outcome:

@@ -47,6 +47,14 @@ class Runs:
     def __len__(self) -> int:
         return len(self.theta)
 
+    def __repr__(self) -> str:
+        failed, (_, parameters), (_, outputs) = (
+            np.isnan(self.outputs).all(axis=1).sum(),
+            self.theta.shape,
+            self.outputs.shape,
+        )
+        return f"<{len(self)} runs of {parameters} parameters and {outputs} outputs; {failed} failed>"
+
     def fingerprint(self) -> str:
         return digest(self.theta, self.outputs, self.sd, self.parameters, self.observables)
 

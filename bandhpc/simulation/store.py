@@ -12,6 +12,7 @@ from bandhpc.storage.files import PathLike
 from bandhpc.storage.journal import Journal, read_journal, remove_journal
 
 Header = dict[str, Any]
+NOTES = "notes"
 
 
 @dataclass(frozen=True)
@@ -38,21 +39,22 @@ class Store:
             for call in (Call(**record) for record in records):
                 if call.run not in calls or calls[call.run].reason:  # a second try may have mended a failure
                     calls[call.run] = call
-        if any(header != headers[0] for header in headers):
+        if any(header | {NOTES: None} != headers[0] | {NOTES: None} for header in headers):
             raise InputError(
                 f"{self.journal_folder} holds calls of different simulators. Did two jobs share it?"
             )
         return (headers[0] if headers else None), calls
 
-    def header(self) -> Header | None:
-        return self.read()[0]
+    def notes(self) -> dict[str, Any]:
+        header = self.read()[0]
+        return dict(header[NOTES]) if header else {}
 
     def journal(self, header: Header) -> Journal:
         return Journal(self.journal_folder, header)
 
-    def gather(self, header: Header, calls: dict[int, Call]) -> None:
+    def gather(self, header: Header, calls: dict[int, Call], *, always: bool = False) -> None:
         """Write all calls to the file, and only then drop the journal. Without one, nothing is new."""
-        if not self.journal_folder.exists():
+        if not (always or self.journal_folder.exists()):
             return
         values, arrays = as_arrays([calls[run] for run in sorted(calls)])
         netcdf.write(self.path, "table of runs", values | {"header": header}, {"runs": netcdf.Group(arrays)})

@@ -1,4 +1,4 @@
-"""Four calibration problems, each with a prior far wider than its posterior. All data are synthetic."""
+"""Calibration problems of 2 to 10 parameters. All data are synthetic."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -98,4 +98,6 @@ CASES = [
         [1.5, 0.7, 1.1, 0.5, 0.9, 0.6, 1.3, 0.8, 1.5, 0.5],
         0.02,
     ),
+    _case("curved, wide prior", _saturation, [(0.5, 20), (0.1, 20)], [2.0, 0.6], 0.01),
+    _case("two modes, precise data", _interference, [(0.5, 2), (0.2, 1.5), (-3, 3)], [1.2, 0.8, 1.3], 0.005),
 ]

@@ -40,6 +40,10 @@ def test_simulate_without_data_and_then_run_on_the_same_calls(folder, edit, band
     assert np.array_equal(bh.load_runs(folder / "study.runs.h5").seconds, runs.seconds)
     assert bh.load(folder / "study.nc").theta.mean(axis=0) == pytest.approx([0.4, 0.6], abs=0.02)
 
+    edit("study.toml", "runs = 40", "runs = 50")
+    assert "Remove or rename it" in bandhpc(None, "run", "study.toml").stderr
+    assert len(bh.load_runs(folder / "study.runs.h5")) == 40
+
 
 @pytest.mark.parametrize(
     ("ranks", "keys"), [(None, PROGRAM), (3, 'simulator = "my_model.py:f"\nranks = 2\n')]

@@ -137,6 +137,35 @@ def test_higher_budget_goes_on_from_the_stored_calls(tmp_path):
     assert np.array_equal(longer.refinement.theta[:12], short.refinement.theta)
 
 
+def test_new_data_and_options_start_from_all_stored_calls(tmp_path):
+    simulator, output = Counted(), tmp_path / "run.nc"
+    first = bh.refine(simulator, PRIOR, data_of(ridge), budget=40, seed=1, ess=100, output=output)
+    data = bh.Data(ridge(np.array([0.6, 0.7])), sd=0.1)
+    with pytest.raises(bh.InputError, match="What has changed: the data"):
+        bh.refine(simulator, PRIOR, data, budget=80, output=output)
+    output.unlink()
+    second = bh.refine(simulator, PRIOR, data, budget=80, batch=6, output=output)
+    assert second.refinement.schedule.initial == first.refinement.calls
+    assert simulator.calls == second.refinement.calls
+    assert_matches(second, *quadrature(ridge, data), slack=0.08)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_failing_region_gives_no_false_mode_in_a_converged_result(seed):
+    def decay(theta):
+        return 5 * theta[..., :1] * np.exp(-6 * theta[..., 1:] * X)
+
+    data = bh.Data(decay(np.array([0.41, 0.28])), sd=0.1)
+    result = bh.refine(
+        lambda theta: decay(theta) if theta[0] < 0.44 else np.nan, PRIOR, data, budget=50, seed=seed
+    )
+    assert "nearest to a failed run" in " ".join(result.warnings)
+    if result.converged:
+        assert result.theta.std(axis=0) == pytest.approx(
+            np.sqrt(np.diag(quadrature(decay, data)[1])), rel=0.2
+        )
+
+
 def test_budget_too_small_is_refused_before_any_call():
     with pytest.raises(bh.InputError, match="budget is 9"):
         bh.refine(Counted(stop_at=0), PRIOR, data_of(ridge), budget=9)

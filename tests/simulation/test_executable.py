@@ -45,10 +45,12 @@ def second_fails(program, tmp_path):
 
 def test_template_files_and_names_in_another_order(program, tmp_path):
     (tmp_path / "deck.template").write_text("{{ η/s }} {{a}}\n")
-    (tmp_path / "table").write_text("1.5D2 # from Fortran\n")
+    (tmp_path / "table").write_text("1.5D2 1.0-100 # from Fortran\n")
     simulator = program("cat deck table", template="deck.template", files=["table"])
     points = bh.design(unit_prior("η/s", "a"), 3)
-    assert bh.simulate(simulator, points).outputs.tolist() == [[*point, 150] for point in points.tolist()]
+    assert bh.simulate(simulator, points).outputs.tolist() == [
+        [*point, 150, 1e-100] for point in points.tolist()
+    ]
 
 
 @pytest.mark.parametrize(
