@@ -1,4 +1,5 @@
 import os
+from importlib.util import find_spec
 from pathlib import Path
 
 import pytest
@@ -14,6 +15,13 @@ def comm():
     copy = MPI.COMM_WORLD.Dup()
     yield copy
     copy.Free()
+
+
+@pytest.fixture
+def petsc():
+    """Looked for and not imported, since importing it on some ranks alone would hang."""
+    if find_spec("petsc4py") is None:
+        pytest.skip("needs petsc4py: scripts/test-full builds an environment with it")
 
 
 @pytest.fixture(scope="session")

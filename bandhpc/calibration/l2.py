@@ -5,6 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.optimize import least_squares
+from scipy.special import ndtri
+from scipy.stats import qmc
 
 from bandhpc.core.arrays import Floats
 from bandhpc.core.data import Data
@@ -18,7 +20,8 @@ from bandhpc.models.observer import Measure
 from bandhpc.models.posterior import Posterior
 from bandhpc.parallel.team import Communicator, open_team
 
-STARTS = 16
+TRIALS = 256
+STARTS = 16  # the best of the trials
 LEAST_DATA = 5
 FARTHEST_Z = 6.0
 
@@ -60,10 +63,12 @@ def calibrate_l2(
             return float(found.cost), found.x
 
         with team.in_groups(model.ranks):
-            ends = team.map(descend, np.random.default_rng(0).uniform(-2, 2, (STARTS, len(prior))))
+            trials = ndtri(qmc.Sobol(len(prior), rng=np.random.default_rng(0)).random(TRIALS)).clip(-3, 3)
+            costs = team.map(lambda z: float((misses(z) ** 2).sum()), trials)
+            ends = team.map(descend, trials[np.argsort(costs, kind="stable")[:STARTS]])
         cost, z = min(ends, key=lambda end: end[0])
         if cost == np.inf:
-            raise ModelError(f"{model.label} failed at all {STARTS} starting points.")
+            raise ModelError(f"{model.label} failed at all {TRIALS} starting points.")
         theta = dict(zip(prior.names, prior.theta(z[None])[0].tolist(), strict=True))
         return L2Estimate(theta, unit * float(np.sqrt(2 * cost)), measure.x, smoothed)
 

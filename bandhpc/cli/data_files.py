@@ -1,11 +1,14 @@
 """The measurements of a study, from its data table and covariance table."""
 
+from collections.abc import Iterable
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 
+from bandhpc.cli.error_sources import read_groups, read_sources, source_columns
 from bandhpc.cli.quantities import Quantities
-from bandhpc.cli.section import located
+from bandhpc.cli.section import Section, located
 from bandhpc.core.arrays import Floats
 from bandhpc.core.data import Data
 from bandhpc.core.errors import InputError
@@ -16,37 +19,61 @@ from bandhpc.storage.tables import read_table
 _SD_TOLERANCE = 0.05
 
 
-def read_data(file: Path, covariance: Path | None = None) -> Data:
-    table = Quantities(file, ("mean", "variance", "sd", "x"))
-    mean = table["mean"]
-    x = table.get("x")
-    if "variance" in table and "sd" in table:
-        raise InputError(f'{file}: expected either "variance" or "sd", but found both.')
-    spread = "variance" if "variance" in table else "sd"
-    sd = None
-    if spread in table:
-        table.require(spread, table[spread] > 0, "positive")
-        sd = np.sqrt(table[spread]) if spread == "variance" else table[spread]
+class DataFiles:
+    """The study's [data]. Its table may hold no column that the study does not use, since that could be an error."""
 
-    if covariance is None:
-        if sd is None:
-            raise InputError(
-                f'{file}: expected "variance" or "sd" beside "mean", or a covariance file in the study, '
-                "but found neither."
+    def __init__(self, keys: Section, more_columns: Iterable[str]) -> None:
+        self._keys, self.file = keys, keys.path("file")
+        self._x = keys.texts("x") if "x" in keys else ["x"]
+        self._sources = keys.section("errors") if "errors" in keys else Section(keys.file, {})
+        self._used = source_columns(self._sources)
+        self.table = Quantities(self.file, ("mean", "variance", "sd", *self._x, *self._used, *more_columns))
+
+    def data(self) -> Data:
+        keys, table, file = self._keys, self.table, self.file
+        x = np.column_stack([table[name] for name in self._x]) if "x" in keys or "x" in table else None
+        common: dict[str, Any] = {
+            "x": x[:, 0] if x is not None and len(self._x) == 1 else x,
+            "names": table.names,
+        }
+        if "errors" in keys:
+            common["errors"] = read_sources(self._sources, table)
+        if "groups" in keys:
+            common["groups"] = read_groups(keys.section("groups"), table.names)
+        spread, sd = self._independent_errors()
+        if "covariance" not in keys:
+            if sd is None and "errors" not in keys:
+                raise InputError(
+                    f'{file}: expected "variance" or "sd" beside "mean", or a covariance file or errors in the study, '
+                    "but found none."
+                )
+            with located(file):
+                return Data(table["mean"], sd=sd, **common)
+
+        covariance = keys.path("covariance")
+        matrix = read_covariance(covariance, table.names, file)
+        with located(covariance):
+            data = Data(table["mean"], cov=matrix, **common)
+        if sd is not None:
+            agrees = np.isclose(sd, np.sqrt(np.diag(matrix)), rtol=_SD_TOLERANCE, atol=0)
+            table.require(
+                spread, agrees, f"left out or agree with the diagonal of {covariance}, the whole error"
             )
-        with located(file):
-            return Data(mean, sd=sd, x=x, names=table.names)
+        return data
 
-    matrix = _read_covariance(covariance, table.names, file)
-    with located(covariance):
-        data = Data(mean, cov=matrix, x=x, names=table.names)
-    if sd is not None:
-        agrees = np.isclose(sd, np.sqrt(np.diag(matrix)), rtol=_SD_TOLERANCE, atol=0)
-        table.require(spread, agrees, f"left out or agree with the diagonal of {covariance}, the whole error")
-    return data
+    def _independent_errors(self) -> tuple[str, Floats | None]:
+        """Unless a named source has taken that column for its own."""
+        table = self.table
+        if "variance" in table and "sd" in table:
+            raise InputError(f'{self.file}: expected either "variance" or "sd", but found both.')
+        spread = "variance" if "variance" in table else "sd"
+        if spread not in table or spread in map(str.casefold, self._used):
+            return spread, None
+        table.require(spread, table[spread] > 0, "positive")
+        return spread, np.sqrt(table[spread]) if spread == "variance" else table[spread]
 
 
-def _read_covariance(path: Path, names: Names | None, data_file: Path) -> Floats:
+def read_covariance(path: Path, names: Names | None, data_file: Path) -> Floats:
     """The rows and columns of the named observables, in that order."""
     table = read_table(path, numeric=names or ())
     if len(table.lines) != len(table.columns):

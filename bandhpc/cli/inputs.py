@@ -1,9 +1,11 @@
 """Reads the files that a study names, and refuses what can be refused before any computing."""
 
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 
-from bandhpc.cli.data_files import read_data
+from bandhpc.cli.data_files import DataFiles
+from bandhpc.cli.discrepancies import StudyDiscrepancy, discrepancy_columns, read_discrepancy
 from bandhpc.cli.priors import read_prior_table
 from bandhpc.cli.run_files import Wanted, read_runs
 from bandhpc.cli.section import located
@@ -29,30 +31,34 @@ class Inputs:
 
     data: Data | None
     prior: Prior
+    discrepancy: StudyDiscrepancy | None
     source: EmulatorFit | Emulator | StudySimulator
 
 
 def read_inputs(study: Study) -> Inputs:
     _check_output(study)
-    data = read_data(study.data, study.covariance) if study.data else None
+    stated = study.model.discrepancy
+    files = DataFiles(study.data, discrepancy_columns(stated)) if study.data else None
+    data = files.data() if files else None
     prior, source = study.model.prior, study.model.source
     prior_place = f"{study.file}, model.prior"
     if isinstance(prior, Path):
         prior, prior_place = read_prior_table(prior), str(prior)
+    inputs = partial(Inputs, data, prior, read_discrepancy(stated, files) if stated and files else None)
 
     if isinstance(source, SavedEmulator):
-        return Inputs(data, prior, Emulator.load(source.file))
+        return inputs(Emulator.load(source.file))
     if isinstance(source, RunTables):
-        if data is None or study.data is None:
+        if data is None or files is None:
             raise InputError(
                 f"{study.file}, model: its runs are given as tables, so there is nothing to simulate."
             )
-        return Inputs(data, prior, _read_fit(source, Wanted(prior.names, prior_place), data, study.data))
+        return inputs(_read_fit(source, Wanted(prior.names, prior_place), data, files.file))
     if source.options.get("takes_x") and (data is None or data.x is None):
         raise InputError(
-            f'{study.file}, model.takes_x: expected "x" in {study.data or "[data]"}, but found none.'
+            f'{study.file}, model.takes_x: expected "x" in {files.file if files else "[data]"}, but found none.'
         )
-    return Inputs(data, prior, source)
+    return inputs(source)
 
 
 def _read_fit(tables: RunTables, parameters: Wanted, data: Data, data_file: Path) -> EmulatorFit:
@@ -66,7 +72,8 @@ def _read_fit(tables: RunTables, parameters: Wanted, data: Data, data_file: Path
 
 
 def _check_output(study: Study) -> None:
-    named = (study.file, study.data, study.covariance, study.model.prior, *vars(study.model.source).values())
+    data = [study.data.path(key) for key in ("file", "covariance") if key in study.data] if study.data else []
+    named = (study.file, *data, study.model.prior, *vars(study.model.source).values())
     with located(f"{study.file}, output"):
         if study.output.resolve() in [path.resolve() for path in named if isinstance(path, Path)]:
             raise InputError(f"{study.output} is one of the study's inputs. Choose another name.")

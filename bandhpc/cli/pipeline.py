@@ -16,6 +16,7 @@ from bandhpc.cli.user_code import load_simulator
 from bandhpc.core.errors import InputError
 from bandhpc.core.predictor import Predictor
 from bandhpc.emulation.fit import emulate
+from bandhpc.models.discrepancy import Discrepancy
 from bandhpc.models.model import Model
 from bandhpc.parallel.launch import Communicator
 from bandhpc.parallel.log import configure_logging
@@ -32,6 +33,7 @@ class Pipeline:
     study: Study
     inputs: Inputs
     simulator: BaseSimulator | None
+    discrepancy: Discrepancy | None
     comm: Communicator | None
 
     @classmethod
@@ -48,7 +50,8 @@ class Pipeline:
                 simulator = (
                     load_simulator(inputs.source) if isinstance(inputs.source, StudySimulator) else None
                 )
-        return cls(study, inputs, simulator, comm)
+                discrepancy = inputs.discrepancy.make() if inputs.discrepancy else None
+        return cls(study, inputs, simulator, discrepancy, comm)
 
     def calibrate(self) -> Result:
         source, data, prior, comm = self.inputs.source, self.inputs.data, self.inputs.prior, self.comm
@@ -72,7 +75,9 @@ class Pipeline:
                 predictor = self.simulator
             else:
                 predictor = source
-            return calibrate(Model(predictor, prior, name=name), data, **options)
+            return calibrate(
+                Model(predictor, prior, name=name, discrepancy=self.discrepancy), data, **options
+            )
 
     def _refuse_outdated_result(self, runs: int) -> None:
         """Before any call, since new runs make a new emulator and so another problem."""

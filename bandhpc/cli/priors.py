@@ -27,12 +27,12 @@ def read_prior_table(path: Path) -> Prior:
 
 def read_inline_prior(prior: Section) -> Prior:
     """A table such as `a = { uniform = { min = 1, max = 6 } }`, in the order of its keys."""
-    distributions = {name: _distribution(prior, name) for name in prior.entries}
+    distributions = {name: distribution(prior, name) for name in prior.entries}
     with located(prior.file):
         return Prior(distributions)
 
 
-def _distribution(prior: Section, name: str) -> Any:
+def distribution(prior: Section, name: str) -> Any:
     entry = prior.value(name)
     if not isinstance(entry, dict) or len(entry) != 1:
         raise prior.refusal(

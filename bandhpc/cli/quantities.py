@@ -15,6 +15,7 @@ class Quantities:
     """The quantities may head the columns or label the rows, in any order and letter case."""
 
     def __init__(self, path: Path, known: Sequence[str]) -> None:
+        known = [name.casefold() for name in known]
         table = read_table(path, numeric=known)
         self._path, self._table = path, table
         in_rows, in_columns = (
@@ -42,12 +43,12 @@ class Quantities:
         self.names: Names | None = names and as_names(names, len(names), f"{path}, first column")
 
     def __contains__(self, key: str) -> bool:
-        return key in self._keys
+        return key.casefold() in self._keys
 
     def __getitem__(self, key: str) -> Floats:
         if key not in self:
             raise InputError(f'{self._path}: expected "{key}" too, but found only {quoted(self._keys)}.')
-        values: Floats = self._values[self._keys.index(key)]
+        values: Floats = self._values[self._keys.index(key.casefold())]
         return values
 
     def get(self, key: str) -> Floats | None:

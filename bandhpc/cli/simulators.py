@@ -70,7 +70,7 @@ def read_simulator(model: Section) -> StudySimulator:
     function_key = "reader" if "command" in model else "simulator"
     return StudySimulator(
         command=model.texts("command") if "command" in model else None,
-        function=_read_function(model, function_key) if function_key in model else None,
+        function=read_function(model, function_key) if function_key in model else None,
         options=options,
         runs=model.whole("runs", least=1) if "runs" in model else None,
         components=model.whole("components", least=1) if "components" in model else None,
@@ -95,7 +95,7 @@ def _program_options(model: Section) -> dict[str, Any]:
     return options
 
 
-def _read_function(model: Section, key: str) -> UserFunction:
+def read_function(model: Section, key: str) -> UserFunction:
     file, _, name = (part.strip() for part in model.text(key).rpartition(":"))
     if not file.endswith(".py") or not name.isidentifier():
         raise model.refusal(key, 'a Python file and a function in it, as in "my_model.py:f"')

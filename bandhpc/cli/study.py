@@ -12,8 +12,9 @@ from bandhpc.core.errors import InputError
 from bandhpc.core.prior import Prior
 
 # The least value of each option of `calibrate`. Their defaults are left to it.
-_SAMPLER_OPTIONS = {"seed": 0, "ess": 1, "chains": 2, "max_calls": 1, "tiles": 1}
+_SAMPLER_OPTIONS = {"seed": 0, "ess": 1, "chains": 2, "max_calls": 1, "tiles": 1, "matrix_ranks": 1}
 _TOP_LEVEL = (*_SAMPLER_OPTIONS, "output")
+_MODEL_KEYS = ("name", "prior", "discrepancy")
 # Each way to give a model's predictions, and the keys that go with it.
 _SOURCES = {
     "design": ("design", "outputs", "outputs_sd", "components"),
@@ -41,6 +42,7 @@ class StudyModel:
     name: str
     prior: Prior | Path
     source: RunTables | SavedEmulator | StudySimulator
+    discrepancy: Section | None
 
 
 @dataclass(frozen=True)
@@ -48,8 +50,7 @@ class Study:
     file: Path
     output: Path
     sampler_options: dict[str, Any]  # for calibrate
-    data: Path | None
-    covariance: Path | None
+    data: Section | None
     model: StudyModel
     log: LogOptions
 
@@ -62,13 +63,18 @@ def read_study(file: Path, *, needs_data: bool = True) -> Study:
     study = Section.read(file)
     study.allow((*_TOP_LEVEL, "data", "model", "log"))
     data = study.section("data") if needs_data or "data" in study else Section(file, {})
-    data.allow(("file", "covariance"), top_level=_TOP_LEVEL)
+    data.allow(("file", "covariance", "x", "errors", "groups"), top_level=_TOP_LEVEL)
     models = study.sections("model")
     if len(models) != 1:
         raise InputError(
             f"{file}: expected one [[model]] table, but found {len(models)}. "
             "Averaging over models is not supported yet: give each a study of its own."
         )
+    for owner, key in ((study, "matrix_ranks"), (models[0], "discrepancy")):
+        if key in owner and "budget" in models[0]:
+            raise InputError(
+                f'{owner.place(key)}: refinement does not take this key. Use "runs" in place of "budget".'
+            )
     output = study.path("output") if "output" in study else file.with_suffix(".nc")
     if output.is_dir():
         raise InputError(f"{study.place('output')}: expected a file's name, but {output} is a folder.")
@@ -78,8 +84,7 @@ def read_study(file: Path, *, needs_data: bool = True) -> Study:
         sampler_options={
             key: study.whole(key, least=n) for key, n in _SAMPLER_OPTIONS.items() if key in study
         },
-        data=data.path("file") if "data" in study else None,
-        covariance=data.path("covariance") if "covariance" in data else None,
+        data=data if "data" in study else None,
         model=_read_model(models[0]),
         log=study_log_options(study.section("log"), _TOP_LEVEL) if "log" in study else {},
     )
@@ -90,12 +95,13 @@ def _read_model(model: Section) -> StudyModel:
         raise InputError(
             f"{model.place('output')}: the program's is \"output_file\", and the result's belongs at the top."
         )
-    model.allow(("name", "prior", *(key for keys in _SOURCES.values() for key in keys)), top_level=_TOP_LEVEL)
+    model.allow((*_MODEL_KEYS, *(key for keys in _SOURCES.values() for key in keys)), top_level=_TOP_LEVEL)
     inline = isinstance(model.value("prior"), dict)
     return StudyModel(
         name=model.text("name") if "name" in model else "model",
         prior=read_inline_prior(model.section("prior")) if inline else model.path("prior"),
         source=_read_source(model),
+        discrepancy=model.section("discrepancy") if "discrepancy" in model else None,
     )
 
 
@@ -107,7 +113,7 @@ def _read_source(model: Section) -> RunTables | SavedEmulator | StudySimulator:
             "but found none of them."
         )
     for key in model.entries:
-        if key not in ("name", "prior", *_SOURCES[kind]):
+        if key not in (*_MODEL_KEYS, *_SOURCES[kind]):
             raise InputError(
                 f'{model.place(key)}: this key has no meaning beside "{kind}". Remove one of them.'
             )

@@ -1,6 +1,7 @@
 """Imports the function that a study names. Each rank does so itself: user code is never pickled."""
 
 import sys
+from functools import cache
 from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
 from types import ModuleType
@@ -17,10 +18,12 @@ from bandhpc.simulation.simulator import Simulator
 def load_simulator(source: StudySimulator) -> BaseSimulator:
     if source.command:
         return Executable(
-            source.command, reader=_load(source.function) if source.function else None, **source.options
+            source.command,
+            reader=load_function(source.function) if source.function else None,
+            **source.options,
         )
     assert source.function is not None
-    found = _load(source.function)
+    found = load_function(source.function)
     if not isinstance(found, BaseSimulator):
         return Simulator(found, **source.options)
     if source.options:
@@ -31,7 +34,7 @@ def load_simulator(source: StudySimulator) -> BaseSimulator:
     return found
 
 
-def _load(function: UserFunction) -> Any:
+def load_function(function: UserFunction) -> Any:
     module = _import(function.file)
     found = getattr(module, function.name, None)
     if not callable(found) and not isinstance(found, BaseSimulator):
@@ -44,6 +47,7 @@ def _load(function: UserFunction) -> Any:
     return found
 
 
+@cache
 def _import(file: Path) -> ModuleType:
     # Under its own name, so that a sibling which imports it gets this copy; but never in another's place.
     name = f"bandhpc_study_{file.stem}" if file.stem in sys.modules else file.stem

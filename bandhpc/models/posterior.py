@@ -21,9 +21,10 @@ from bandhpc.parallel.team import Communicator, Team, open_team
 from bandhpc.sampling.target import Dear, Target
 from bandhpc.solvers.distributed import petsc_is_installed
 from bandhpc.solvers.sharing import ranks_a_matrix
+from bandhpc.solvers.structured import LARGEST_BATCHED
 
-LEAST_DEAR_SIZE = 200  # below it a factor costs about as much as the Python around it
-ROWS_A_CHEAP_MOVE = 250
+LEAST_DEAR_SIZE = LARGEST_BATCHED + 1
+ROWS_A_CHEAP_MOVE = 200
 
 logger = logging.getLogger(__name__)
 
@@ -94,7 +95,7 @@ class Posterior:
             dear = Dear(
                 general.dear,
                 general.solver.held,
-                0 if general.dear.all() else min(size // ROWS_A_CHEAP_MOVE + 1, 12),
+                0 if general.dear.all() else min(round(size / ROWS_A_CHEAP_MOVE), 12),
             )
         return Target(
             len(self.prior),

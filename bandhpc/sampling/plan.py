@@ -33,7 +33,7 @@ class Plan:
         if tiles is None:
             tiles = max(ceil(DEFAULT_TILES / chains), ranks // chains) * chains
         # Without a force a step is one call, and wider tiles spread Python's overhead.
-        ladders_per_tile = ceil((8 if target.force else 16) / tiles)
+        ladders_per_tile = ceil((8 if target.force or target.dear else 16) / tiles)
         while tiles * ladders_per_tile % chains:
             ladders_per_tile += 1
         return cls(seed, chains, tiles, ladders_per_tile)

@@ -25,8 +25,10 @@ logger = logging.getLogger(__name__)
 def begin(target: Target, plan: Plan, team: Team, max_calls: int) -> tuple[Settings, Replicas, Calls]:
     dimension, likelihood = target.dimension, _SharedLikelihood(target, plan, team)
     # An emulator is smooth on the scale of its design, so its modes have wide basins or lie among its runs.
-    effort = 1 if target.force else 2 if dimension == 1 else 8
-    each_ladder = max(ceil(max(128, 6 * dimension) * (1 if target.force else 2) / plan.ladders), 8)
+    effort = 1 if target.force else 2 if dimension == 1 or target.dear else 8
+    each_ladder = max(
+        ceil(max(128, 6 * dimension) * (1 if target.force or target.dear else 2) / plan.ladders), 8
+    )
     particles = plan.ladders * each_ladder
     draws = max(min(512 * effort, max_calls // 8), particles)
     z, at_z = _draw_prior(likelihood, target, plan, (draws, dimension), particles // 4)

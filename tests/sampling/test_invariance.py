@@ -11,13 +11,13 @@ import pytest
 from scipy import stats
 from scipy.integrate import cumulative_trapezoid
 
-from bandhpc.sampling import moves, rounds
+from bandhpc.sampling import cheap_moves, moves, rounds
 from bandhpc.sampling.peaks import Peaks
 from bandhpc.sampling.reference import References
 from bandhpc.sampling.replicas import Replicas
 from bandhpc.sampling.schedule import Round
 from bandhpc.sampling.settings import Settings
-from bandhpc.sampling.target import Target
+from bandhpc.sampling.target import Dear, Target
 
 BETAS = np.array([0.1, 0.4, 1.0])
 REPLICAS = 6000
@@ -97,6 +97,28 @@ def after_moves(changes):
     assert (z != start).any(axis=-1).mean() > 0.8
     np.testing.assert_array_equal(at_z, log_likelihood(z))
     return least_p_value(BETAS, z)
+
+
+def after_cheap_moves():
+    rng = np.random.default_rng(0)
+    start = exact_draws(BETAS, rng)
+    z, at_z = start.copy(), log_likelihood(start)
+    cheap_moves.CheapMover(settings(), Dear(np.array([False, True]), 5000, 8), log_likelihood).step(
+        z, at_z, rng
+    )
+    assert np.array_equal(z[..., 1], start[..., 1])
+    assert (z[..., 0] != start[..., 0]).mean() > 0.8
+    np.testing.assert_array_equal(at_z, log_likelihood(z))
+    return least_p_value(BETAS, z)
+
+
+def test_cheap_moves_are_exact_and_spare_the_dear_coordinates():
+    assert after_cheap_moves() > LEVEL
+
+
+def test_cheap_moves_without_their_densities_are_caught(monkeypatch):
+    monkeypatch.setattr(cheap_moves, "log_prior", lambda z: -(z**2).sum(axis=-1) / 2 * (z.shape[-1] == 2))
+    assert after_cheap_moves() < LEVEL
 
 
 def after_scans():

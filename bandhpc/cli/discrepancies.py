@@ -1,0 +1,69 @@
+"""A model's discrepancy, as a study states it."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from bandhpc.cli.data_files import DataFiles, read_covariance
+from bandhpc.cli.error_sources import per_value
+from bandhpc.cli.priors import distribution
+from bandhpc.cli.section import Section
+from bandhpc.cli.simulators import UserFunction, read_function
+from bandhpc.cli.user_code import load_function
+from bandhpc.core.errors import InputError
+from bandhpc.models.discrepancy import Discrepancy
+from bandhpc.models.gp_discrepancy import KERNELS, GPDiscrepancy
+
+_HYPERPARAMETERS = ("amplitude", "length", "nugget")
+
+
+@dataclass(frozen=True)
+class StudyDiscrepancy:
+    """Plain data, from which each rank makes its own."""
+
+    kind: type[Discrepancy]
+    options: dict[str, Any]
+
+    def make(self) -> Discrepancy:
+        return self.kind(
+            **{
+                key: load_function(each) if isinstance(each, UserFunction) else each
+                for key, each in self.options.items()
+            }
+        )
+
+
+def discrepancy_columns(keys: Section | None) -> list[str]:
+    """Those that it takes from the data's table."""
+    value = keys.entries.get("sd") if keys else None
+    return [value] if isinstance(value, str) and ".py:" not in value else []
+
+
+def read_discrepancy(keys: Section, files: DataFiles) -> StudyDiscrepancy:
+    keys.allow(("sd", "cov", "gp"))
+    if len(keys.entries) != 1:
+        raise InputError(f'{keys.place("").rstrip(".")}: expected exactly one of "sd", "cov" and "gp".')
+    (key,) = keys.entries
+    if key == "gp":
+        return StudyDiscrepancy(GPDiscrepancy, _process_options(keys.section("gp")))
+    if ".py:" in str(keys.value(key)):
+        return StudyDiscrepancy(Discrepancy, {key: read_function(keys, key)})
+    if key == "sd":
+        return StudyDiscrepancy(Discrepancy, {key: per_value(keys, key, files.table)})
+    return StudyDiscrepancy(
+        Discrepancy, {key: read_covariance(keys.path(key), files.table.names, files.file)}
+    )
+
+
+def _process_options(keys: Section) -> dict[str, Any]:
+    keys.allow((*_HYPERPARAMETERS, "kernel", "orthogonal"))
+    options = {key: _hyperparameter(keys, key) for key in _HYPERPARAMETERS if key in keys}
+    if "kernel" in keys:
+        options["kernel"] = keys.choice("kernel", list(KERNELS))
+    return options | ({"orthogonal": keys.flag("orthogonal")} if "orthogonal" in keys else {})
+
+
+def _hyperparameter(keys: Section, key: str) -> Any:
+    value = keys.value(key)
+    if key == "length" and isinstance(value, list):
+        return [_hyperparameter(Section(keys.file, {key: each}, keys.prefix), key) for each in value]
+    return distribution(keys, key) if isinstance(value, dict) else keys.number(key)

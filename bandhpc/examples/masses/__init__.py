@@ -1,0 +1,1 @@
+"""The liquid-drop formula against measured nuclear masses, with a Gaussian-process discrepancy."""
