@@ -11,10 +11,11 @@ from bandhpc.core.errors import InputError
 from bandhpc.core.predictor import FailedCallError
 from bandhpc.core.prior import Prior
 from bandhpc.emulation.emulator import Emulator
-from bandhpc.models.emulated import review
+from bandhpc.models.emulated import EmulatedLikelihood, review
 from bandhpc.models.model import naming_failures
 from bandhpc.models.posterior import Posterior
 from bandhpc.refinement.record import Refinement
+from bandhpc.refinement.stage import effect_of_strays
 from bandhpc.sampling.target import Target
 
 
@@ -64,9 +65,10 @@ class Problem:
         """Warnings about a posterior with draws theta (n, p), and whether the model can bear it."""
         if self.posterior and isinstance(emulator := self.posterior.model.predictor, Emulator):
             warnings, bearable = review(self.posterior.observer, emulator, theta)
-            if self.refinement is None:
+            likelihood = self.posterior.likelihood
+            if self.refinement is None or not isinstance(likelihood, EmulatedLikelihood):
                 return warnings, bearable
-            faults = self.refinement.shortfalls()
+            faults = self.refinement.shortfalls(effect_of_strays(likelihood, theta))
             return faults + self.refinement.cautions() + warnings, bearable and not faults
         return [], True
 

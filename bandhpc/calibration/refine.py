@@ -88,7 +88,7 @@ def refine(
         )
         if options.output and refinement and refinement.fingerprint != campaign.fingerprint:
             raise another_problem(options.output, "the simulator")
-        fresh = refinement is None or (bool(refinement.shortfalls()) and budget > refinement.schedule.budget)
+        fresh = not (stored and refinement) or (not stored.converged and budget > refinement.schedule.budget)
         if fresh or refinement is None:
             asked = {"seed": seed, "budget": budget, **choices}
             schedule = _schedule(campaign, problem, asked, len(prior), team.size // (predictor.ranks or 1))

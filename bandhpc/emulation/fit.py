@@ -67,9 +67,10 @@ def fit_runs(
     runs: Runs, data: Data | None, team: Team, *, count: int | None = None, focus: Focus | None = None
 ) -> Fit:
     trial = _Trial(screen(runs), runs, data, count, focus, team)
-    # A run that fits the data may be the only witness of a narrow feature, just where that matters.
+    # A run that fits the data may be the only witness of a narrow feature, just where that matters. And with a
+    # focus, far runs are placed on purpose where the emulator is at its worst.
     faulty = trial.wild & ~trial.near_data
-    if 0 < faulty.sum() <= max(MOST_WILD * len(faulty), len(faulty) >= LEAST_TO_TELL_WILD):
+    if not focus and 0 < faulty.sum() <= max(MOST_WILD * len(faulty), len(faulty) >= LEAST_TO_TELL_WILD):
         without = _Trial(trial.screened.without(faulty), runs, data, count, focus, team)
         # A fault spoils the predictions of other runs. A steep corner of a smooth simulator does not.
         if np.mean(HARM_OF_A_FAULT * without.usual_miss < trial.usual_miss, where=trial.usual_miss > 0) > 0.5:

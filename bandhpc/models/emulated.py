@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bandhpc.core.arrays import Floats
+from bandhpc.core.arrays import Booleans, Floats
 from bandhpc.core.covariance import Dense, Diagonal
 from bandhpc.core.data import Data
 from bandhpc.core.names import quoted
@@ -52,6 +52,13 @@ class EmulatedLikelihood:
         return Target(
             len(prior), lambda z: self(prior.theta(z)), self.force, runs_in_z(self._model, self._emulator)
         )
+
+    def unsure(self, theta: Floats) -> Booleans:
+        """At which of these posterior draws the emulator's error exceeds both the data's and what is usual for it."""
+        variances = self._emulator.predict_scores(theta[:, self._model.columns])[1]
+        worst = (variances * self.precisions()).max(axis=1)
+        unsure: Booleans = worst > max(1.0, 4 * np.median(worst))
+        return unsure
 
     def precisions(self) -> Floats:
         """The precision (k,) to which the data measure each component."""

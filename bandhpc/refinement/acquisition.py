@@ -7,15 +7,23 @@ from bandhpc.refinement.stage import Stage
 from bandhpc.simulation.runs import Runs
 
 CANDIDATES = 400
+MOST_STRAYS = 40
 
 
 class Acquisition:
     """The processes' covariances between candidate points, in units of the data's variance along each component."""
 
-    def __init__(self, stage: Stage, runs: Runs, count: int) -> None:
+    def __init__(self, stage: Stage, runs: Runs, count: int, strays: Floats) -> None:
         emulator, half = stage.emulator, max(CANDIDATES // 2, count)
+        posterior, plausible = (_runnable(draws, stage, runs) for draws in (stage.posterior, stage.plausible))
+        unsure = plausible[half:][stage.likelihood.unsure(plausible)[half:]]
         self._theta = np.vstack(
-            [_runnable(draws, stage, runs)[:half] for draws in (stage.posterior, stage.plausible)]
+            [
+                posterior[:half],
+                plausible[:half],
+                unsure[:MOST_STRAYS],
+                strays[:: len(strays) // MOST_STRAYS + 1],
+            ]
         )
         covariances, nuggets = emulator.bank.covariances(emulator.fit.box.points(self._theta))
         units = (stage.likelihood.precisions() * emulator.fit.inflation)[:, None]

@@ -50,10 +50,11 @@ def run_refinement(
         runs = _first_runs(campaign, prior, schedule)
         stage, moved = stage_of(runs), np.inf
         history: list[tuple[int, float]] = []
+        strays = none = runs.theta[:0]
         while True:
             made, size = len(runs), schedule.next_batch(len(runs))
-            acquisition = Acquisition(stage, runs, size)
-            checking = not size or (moved < SETTLED and acquisition.doubt < SMALL_DOUBT)
+            acquisition = Acquisition(stage, runs, size, strays)
+            checking = not size or (moved < SETTLED and acquisition.doubt < SMALL_DOUBT and not len(strays))
             change = f", and the posterior has moved by {moved:.2g} sd" if history else ""
             logger.info(
                 "After %d calls the emulator's error is %.2g data sd%s", made, acquisition.doubt, change
@@ -62,11 +63,16 @@ def run_refinement(
             earlier, stage = stage, stage_of(runs)
             moved = stage.moved_since(earlier)
             history.append((len(runs), moved))
+            strays = none
             if checking:
                 check = Check.of(earlier, runs, made, noisy=noisy)
                 logger.info("The check against the simulator: %s", check)
-                if (check.passed and moved < SETTLED) or len(runs) + schedule.check > schedule.budget:
+                if len(runs) + schedule.check > schedule.budget:
                     break
+                if check.passed and moved < SETTLED:
+                    strays = stage.strays[~stage.nearest_run_failed(stage.strays, runs)]
+                    if not len(strays):
+                        break
     calls, moves = map(np.array, zip(*history, strict=True))
     return Refinement(
         schedule,
@@ -75,6 +81,7 @@ def run_refinement(
         calls,
         moves,
         check,
+        acquisition.doubt,
         *stage.shares_among_failures(runs),
         stage.emulator.fit,
         campaign.fingerprint,

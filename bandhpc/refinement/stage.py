@@ -21,7 +21,10 @@ from bandhpc.simulation.runs import Runs
 
 DRAWS = 1000
 ROUGH_ESS = 200
-CALLS_AN_ESS = 150
+ROUGH_CALLS = 30_000
+CALLS_AN_ESS = 30
+THOROUGH_ESS = 2000
+MOST_STRAY_EFFECT = 0.08
 HOPEFUL_CAUTION = 0.5
 
 
@@ -52,6 +55,13 @@ class Stage:
         """From wherever the data could yet be fitted. It becomes the posterior as the emulator becomes exact."""
         return self._draw(EmulatedLikelihood(self.model, self.emulator, self.data, caution=HOPEFUL_CAUTION))
 
+    @cached_property
+    def strays(self) -> Floats:
+        """Draws where the emulator is unsure, if they matter. A far thousandth can double an sd."""
+        theta = self._draw(self.likelihood, 4 * THOROUGH_ESS, ess=THOROUGH_ESS)
+        matter = effect_of_strays(self.likelihood, theta) > MOST_STRAY_EFFECT / 3
+        return np.unique(theta[self.likelihood.unsure(theta) & matter], axis=0)
+
     def posterior_draws(self, count: int) -> Floats:
         return (
             self.posterior[:count]
@@ -62,9 +72,15 @@ class Stage:
     def moved_since(self, earlier: "Stage") -> float:
         """The largest change of a parameter's mean or sd, in sds.
 
-        Both posteriors are the same draws under two weights, so the draws' own noise cancels.
+        Both posteriors are the same draws under two weights, so the draws' own noise cancels. Strays are
+        left out, since they come and go by chance.
         """
-        theta = np.vstack([self.posterior, earlier.posterior])
+        theta = np.vstack(
+            [
+                np.resize(each.posterior[~each.likelihood.unsure(each.posterior)], each.posterior.shape)
+                for each in (self, earlier)
+            ]
+        )
         log_ratios = self.likelihood(theta) - earlier.likelihood(theta)
         now, then = (_moments(theta, weights) for weights in _shares(log_ratios))
         return float((np.abs(now - then) / np.maximum(now[1], 1e-300)).max())
@@ -78,19 +94,28 @@ class Stage:
     def shares_among_failures(self, runs: Runs) -> tuple[float, float]:
         """The share of the posterior whose nearest run failed, and the share where the emulator is unsure besides."""
         near = self.nearest_run_failed(self.posterior, runs)
-        variances = self.emulator.predict_scores(self.posterior)[1] * self.likelihood.precisions()
-        unsure = variances.max(axis=1) > max(1.0, 4 * np.median(variances.max(axis=1)))
-        return float(near.mean()), float((near & unsure).mean())
+        return float(near.mean()), float((near & self.likelihood.unsure(self.posterior)).mean())
 
     def _draw(self, likelihood: EmulatedLikelihood, count: int = DRAWS, *, ess: int = ROUGH_ESS) -> Floats:
         target = likelihood.target()
         rng = stream(self.seed, Purpose.REFINE, len(self.emulator.fit.points))
         plan = Plan(int(rng.integers(2**32)), chains=4, tiles=2, ladders_per_tile=4)
         state = run_sampler(
-            target, plan, self.team, ess=ess, max_calls=CALLS_AN_ESS * ess, keep=lambda _: None
+            target,
+            plan,
+            self.team,
+            ess=ess,
+            max_calls=max(ROUGH_CALLS, CALLS_AN_ESS * ess),
+            keep=lambda _: None,
         )
         z = state.trace.z.reshape(-1, len(self.prior))
         return self.prior.theta(z[np.resize(rng.permutation(len(z)), count)])
+
+
+def effect_of_strays(likelihood: EmulatedLikelihood, theta: Floats) -> float:
+    """By how many sds a mean or an sd of these draws rests on those where the emulator is unsure."""
+    every, sure = _moments(theta, None), _moments(theta[~likelihood.unsure(theta)], None)
+    return float((np.abs(every - sure) / np.maximum(sure[1], 1e-300)).max())
 
 
 def _shares(log_ratios: Floats) -> tuple[Floats, Floats]:
@@ -101,6 +126,6 @@ def _shares(log_ratios: Floats) -> tuple[Floats, Floats]:
     return expit(log_ratios - offset), expit(offset - log_ratios)
 
 
-def _moments(theta: Floats, weights: Floats) -> Floats:
+def _moments(theta: Floats, weights: Floats | None) -> Floats:
     mean = np.average(theta, axis=0, weights=weights)
     return np.array([mean, np.sqrt(np.average((theta - mean) ** 2, axis=0, weights=weights))])

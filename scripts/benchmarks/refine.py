@@ -45,10 +45,13 @@ def one_shot_calls(case: Case, seed: int) -> float:
             bh.simulate(case.model.predictor, bh.design(case.prior, size, seed=seed)), data=case.data
         )
         model = bh.Model(emulator, case.prior)
-        if case.miss(bh.calibrate(model, case.data, seed=seed, max_calls=30_000).theta) > 5 * MOST_SHIFT:
+        if case.miss(bh.calibrate(model, case.data, seed=seed, max_calls=40_000).theta) > 3.5 * MOST_SHIFT:
             return inf  # too far off to be worth a long run
         return (
-            size if case.miss(bh.calibrate(model, case.data, seed=seed, ess=ESS).theta) <= MOST_SHIFT else inf
+            size
+            if case.miss(bh.calibrate(model, case.data, seed=seed, ess=ESS, max_calls=200_000).theta)
+            <= MOST_SHIFT
+            else inf
         )
 
     return fewest(calls_with, 7 * len(case.prior))

@@ -166,6 +166,19 @@ def test_failing_region_gives_no_false_mode_in_a_converged_result(seed):
         )
 
 
+@pytest.mark.parametrize("budget", [38, 120])
+def test_far_strays_in_a_wide_prior_are_removed_or_spoil_the_verdict(budget):
+    def wide(theta):
+        return ridge(theta * [4, 6.5])
+
+    data = bh.Data(ridge(np.array([0.3, 0.17])), sd=0.01)
+    result = bh.refine(wide, PRIOR, data, budget=budget, seed=1, ess=3000)
+    assert result.converged or budget == 38
+    if result.converged:
+        exact = np.sqrt(np.diag(quadrature(ridge, data)[1])) / [4, 6.5]
+        assert result.theta.std(axis=0) == pytest.approx(exact, rel=0.15)
+
+
 def test_budget_too_small_is_refused_before_any_call():
     with pytest.raises(bh.InputError, match="budget is 9"):
         bh.refine(Counted(stop_at=0), PRIOR, data_of(ridge), budget=9)
