@@ -54,7 +54,7 @@ class DistributedFactor:
         self._matrix.assemble()
         variances = self._diagonal()
         try:
-            self._matrix.factorCholesky(None)
+            self._matrix.factorCholesky(self._petsc.IS())  # no ordering
         except self._petsc.Error as error:
             if error.ierr not in FACTOR_FAILED:
                 raise

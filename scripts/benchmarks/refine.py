@@ -13,7 +13,7 @@ from refine_problems import CASES, MOST_SHIFT, Case
 
 import bandhpc as bh
 
-SEEDS = 3
+SEEDS = {"pocomc": 1}  # which is far behind, and slow; the others get 3
 ESS = 4000  # so that Monte Carlo noise takes little of the tolerance
 SIZES = [round(8 * 1.25**step) for step in range(21)]
 
@@ -70,7 +70,7 @@ def main() -> None:
     for case in [case for index, case in enumerate(CASES) if str(index) in sys.argv] or CASES:
         found = {}
         for name in methods:
-            calls = [METHODS[name](case, seed) for seed in range(SEEDS)]
+            calls = [METHODS[name](case, seed) for seed in range(SEEDS.get(name, 3))]
             found[name] = median(calls)
             ratio = f", {found[name] / found['refine']:.1f}x refine's" if "refine" in found else ""
             print(f"{case.name}, {name}: {found[name]:.0f} calls, the median of {calls}{ratio}", flush=True)
