@@ -4,6 +4,29 @@ from pathlib import Path
 
 import pytest
 
+SIMS = Path(os.environ.get("BANDHPC_DATA", "")) / "sims"
+
+
+def pytest_addoption(parser):
+    parser.addoption(
+        "--no-skips", action="store_true", help="fail a test that is skipped for want of software"
+    )
+
+
+def pytest_collection_modifyitems(config, items):
+    # The real tables are not part of any environment.
+    if config.getoption("--no-skips") and not SIMS.is_dir():
+        config.hook.pytest_deselected(items=[item for item in items if "sims_folder" in item.fixturenames])
+        items[:] = [item for item in items if "sims_folder" not in item.fixturenames]
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport(item):
+    report = yield
+    if report.skipped and item.config.getoption("--no-skips"):
+        report.outcome, report.longrepr = "failed", f"skipped in the full environment: {report.longrepr}"
+    return report
+
 
 @pytest.fixture
 def comm():
@@ -27,9 +50,8 @@ def petsc():
 @pytest.fixture(scope="session")
 def sims_folder():
     """The JETSCAPE Pb+Pb tables."""
-    folder = Path(os.environ.get("BANDHPC_DATA", "")) / "sims"
-    if not (folder / "PbPb2760_design").is_file():
+    if not SIMS.is_dir():
         pytest.skip(
             "needs the JETSCAPE tables in $BANDHPC_DATA/sims; docs/performance.md says where to get them"
         )
-    return folder
+    return SIMS

@@ -53,9 +53,9 @@ class GeneralLikelihood:
     def _own(self) -> int:
         return len(self._observer.model.prior)
 
-    def probe(self) -> tuple[bool, bool]:
+    def probe(self, *, always: bool = False) -> tuple[bool, bool]:
         """What to pass to `prepare`, from a call of the predictor. With few data it makes no difference."""
-        if self._emulated or self._size <= LARGEST_BATCHED:
+        if self._emulated or (self._size <= LARGEST_BATCHED and not always):
             return False, False
         z = np.random.default_rng(0).uniform(-1, 1, (PROBES, 1, len(self._prior)))
         predictions = (self._observer.predict(self._prior.theta(each)[:, : self._own]) for each in z)

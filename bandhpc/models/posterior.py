@@ -111,7 +111,7 @@ class Posterior:
             {"ranks": self.model.ranks, "matrix_ranks": self.matrix_ranks, "the number of data": size}
         )
         with team.in_groups(self.model.ranks):
-            (own_errors,) = team.map(lambda _: general.probe(), [None])
+            (own_errors,) = team.map(lambda _: general.probe(always=self.matrix_ranks is not None), [None])
         general.prepare(own_errors)
         projected = isinstance(predictor, Emulator) and all(term.constant for term in self._terms)
         if general.dense and (not projected or any(term.dense for term in self._terms)):

@@ -4,17 +4,14 @@ python scripts/benchmarks/simulators.py [makespan] [compute] [overhead] [direct]
 """
 
 import heapq
-import json
-import os
-import subprocess
 import sys
-import tempfile
 import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from launching import best, launch, serve
 from scipy import stats
 
 import bandhpc as bh
@@ -96,20 +93,6 @@ JOBS: dict[str, Callable[[str], Any]] = {
 }
 
 
-def launch(job: str, ranks: int) -> Any:
-    # MPICH's ranks otherwise spin while they wait, which starves the others where there are more than cores.
-    yielding = {"MPIR_CVAR_ENABLE_HEAVY_YIELD": str(int(ranks > (os.cpu_count() or 1)))}
-    with tempfile.TemporaryDirectory() as folder:
-        command = ["mpiexec", "-n", str(ranks), sys.executable, __file__, "--rank", job, folder]
-        return json.loads(
-            subprocess.run(command, check=True, stdout=subprocess.PIPE, env=os.environ | yielding).stdout
-        )
-
-
-def best(job: str, ranks: int) -> float:
-    return float(min(launch(job, ranks) for _ in range(3)))
-
-
 def main(parts: set[str]) -> None:
     if "makespan" in parts:
         idle_at = [0.0] * 32
@@ -136,11 +119,5 @@ def main(parts: set[str]) -> None:
 
 
 if __name__ == "__main__":
-    if sys.argv[1:2] == ["--rank"]:
-        from mpi4py import MPI
-
-        value = JOBS[sys.argv[2]](sys.argv[3])
-        if MPI.COMM_WORLD.rank == 0:
-            print(json.dumps(value))
-    else:
-        main(set(sys.argv[1:]) or {"makespan", "compute", "overhead", "direct"})
+    serve(JOBS)
+    main(set(sys.argv[1:]) or {"makespan", "compute", "overhead", "direct"})

@@ -1,0 +1,12 @@
+channels: [conda-forge, nodefaults]
+dependencies:
+  - python=3.11
+  - pip
+  - mpich
+  - mpi4py
+  - petsc4py
+  - petsc=*=*real*
+  - libblas=*=*openblas  # the solver's default, BLIS, runs at half the speed
+  - numpy
+  - scipy
+  - h5py
