@@ -90,7 +90,14 @@ class Posterior:
             landmarks = np.pad(
                 runs_in_z(self.model, predictor), ((0, 0), (0, len(self.prior) - len(self.model.prior)))
             )
-        dear = None
+        dear, force = None, None
+        if (
+            isinstance(predictor, Emulator)
+            and not general.dear.any()
+            and len(self.prior) == len(self.model.prior)
+        ):
+            # Only normalisations vary. Taken of the data they give a force that is near enough.
+            force = None if general.solver.distributed else self._projected(predictor).force
         if general.dense and general.dear.any() and size >= LEAST_DEAR_SIZE:
             dear = Dear(
                 general.dear,
@@ -100,6 +107,7 @@ class Posterior:
         return Target(
             len(self.prior),
             lambda z: general(self.prior.theta(z)),
+            force,
             landmarks=landmarks,
             dear=dear,
             last_failure=lambda: getattr(predictor, "last_rejection", ""),
@@ -114,7 +122,7 @@ class Posterior:
             (own_errors,) = team.map(lambda _: general.probe(always=self.matrix_ranks is not None), [None])
         general.prepare(own_errors)
         projected = isinstance(predictor, Emulator) and all(term.constant for term in self._terms)
-        if general.dense and (not projected or any(term.dense for term in self._terms)):
+        if general.dense and (not projected or any(term.dense or term.low_rank for term in self._terms)):
             self._share_matrices(team)
         elif (self.matrix_ranks or 1) > 1:
             raise InputError(
@@ -122,10 +130,13 @@ class Posterior:
             )
         general.prepare(own_errors, distributed=(self.matrix_ranks or 1) > 1)
         if isinstance(predictor, Emulator) and projected and not general.solver.distributed:
-            errors = nominal(self._terms, self.data.y).whole(size)
-            self.likelihood = EmulatedLikelihood(self.model, predictor, self.data, errors=errors)
+            self.likelihood = self._projected(predictor)
         general.settle()
         self._ready = True
+
+    def _projected(self, emulator: Emulator) -> EmulatedLikelihood:
+        errors = nominal(self._terms, self.data.y).whole(len(self.data))
+        return EmulatedLikelihood(self.model, emulator, self.data, errors=errors)
 
     def _share_matrices(self, team: Team) -> None:
         size, simulators = len(self.data), self.model.ranks

@@ -13,7 +13,7 @@ from bandhpc.core.terms import Parts
 from bandhpc.parallel.group import Group
 from bandhpc.solvers.dense import MATRIX
 
-BLOCK = 128
+BLOCK = 96
 BLOCK_OPTION = "mat_scalapack_block_sizes"
 FACTOR_FAILED = (71, 76, 81)  # PETSc's codes for a zero pivot, and for an error inside ScaLAPACK
 HOW_TO_GET = (

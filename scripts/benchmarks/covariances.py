@@ -18,7 +18,7 @@ import bandhpc as bh
 from bandhpc.core.arrays import Floats
 from bandhpc.parallel.team import open_team
 
-REPLICAS = 200
+REPLICAS = 60
 
 
 def fastest(work: Callable[[int], object], repeats: int = 3) -> float:
@@ -66,8 +66,15 @@ def with_scipy(size: int) -> float:
 
 
 def bare_factorisation(size: int) -> float:
-    matrices = [np.asfortranarray(np.exp(-cdist(places(size), places(size)))) for _ in range(20)]
-    return fastest(lambda i: linalg.lapack.dpotrf(matrices[i], lower=True, clean=False, overwrite_a=True), 20)
+    """Sustained over as many matrices as we factor."""
+    matrix = np.asfortranarray(np.exp(-cdist(places(size), places(size))))
+    work, seconds = matrix.copy(order="F"), []
+    for _ in range(3 * REPLICAS):
+        work[:] = matrix
+        start = time.perf_counter()
+        linalg.lapack.dpotrf(work, lower=True, clean=False, overwrite_a=True)
+        seconds.append(time.perf_counter() - start)
+    return float(np.reshape(seconds, (3, -1)).mean(axis=1).min())
 
 
 def peak_memory(_: str) -> list[float]:
@@ -91,22 +98,28 @@ def emulated(size: int) -> float:
     return fastest(lambda _: posterior.log_likelihood(theta[:128]), 50) / 128
 
 
+def in_turn(peer: Callable[[], float], job: str) -> list[float]:
+    """The peer's time, and ours on 1 and on 2 ranks: the best of each, since a shared machine's speed drifts."""
+    return np.min([(peer(), launch(job, 1), launch(job, 2)) for _ in range(3)], axis=0).tolist()
+
+
 def main(parts: set[str]) -> None:
+    threadpool_limits(1)
     if "shared" in parts:
-        peer, one, two = with_scipy(6000), launch("large", 1), launch("large", 2)
+        peer, one, two = in_turn(lambda: with_scipy(6000), "large")
         print(
             f"n = 6000: SciPy {peer:.2f} s, bandhpc {one:.2f} s on 1 rank and {two:.2f} s on 2: {peer / two:.2f}x"
         )
     if "memory" in parts:
         seconds, peak = launch("memory", 4)
         print(
-            f"n = 20000 on 4 ranks: {seconds:.0f} s, {peak / 1e6:.0f} MB a rank: {peak / 8 / 20_000**2:.0%} of the matrix"
+            f"n = 20000 on 4 ranks: {seconds:.0f} s, {peak / 1e6:.0f} MB a rank, {peak / 8 / 20_000**2:.0%} of all"
         )
     if "replicas" in parts:
-        bare, one, two = bare_factorisation(1000), launch("replicas", 1), launch("replicas", 2)
+        bare, one, two = in_turn(lambda: bare_factorisation(1000), "replicas")
         print(
-            f"n = 1000: dpotrf {1e3 * bare:.2f} ms; a likelihood {1e3 * one:.2f} ms on 1 rank and {1e3 * two:.2f} ms on "
-            f"2: {one / two:.2f}x, each rank at {bare / (2 * two):.0%} of dpotrf's speed"
+            f"n = 1000: dpotrf {1e3 * bare:.2f} ms; a likelihood {1e3 * one:.2f} ms on 1 rank and "
+            f"{1e3 * two:.2f} ms on 2: {one / two:.2f}x, each rank at {bare / (2 * two):.0%} of dpotrf's speed"
         )
     if "emulator" in parts:
         small, large = emulated(100), emulated(5000)

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from problems import Linear, assert_matches
+from problems import Linear, assert_matches, unit_prior, wave_runs, waves
 from scipy import stats
 
 import bandhpc as bh
@@ -121,6 +121,16 @@ def test_normalisation_does_not_pull_the_fit_low():
     )
     assert (right.mean(), right.std()) == pytest.approx((y.mean(), 0.3), abs=0.06)
     assert biased.mean() < 9.2
+
+
+def test_emulator_with_a_normalisation_equals_quadrature():
+    data = bh.Data(waves(np.array([[0.4, 0.6]]))[0], sd=0.05, errors={"lumi": bh.Normalisation(0.2)})
+    result = bh.calibrate(bh.Model(bh.emulate(bh.Runs(*wave_runs())), unit_prior("a", "b")), data, seed=1)
+    grid = (np.indices((200, 200)).reshape(2, -1).T + 0.5) / 200
+    direct = bh.Model(bh.Simulator(waves, vectorized=True), unit_prior("a", "b"))
+    density = np.exp(bh.Posterior(direct, data).log_likelihood(grid))
+    moments = np.average(grid, axis=0, weights=density), np.cov(grid.T, aweights=density, ddof=0)
+    assert_matches(result, *moments, np.log(density.mean()), slack=0.02)
 
 
 def test_changed_discrepancy_is_another_problem(tmp_path):
