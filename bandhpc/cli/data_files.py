@@ -12,7 +12,7 @@ from bandhpc.cli.section import Section, located
 from bandhpc.core.arrays import Floats
 from bandhpc.core.data import Data
 from bandhpc.core.errors import InputError
-from bandhpc.core.names import Names, as_names, positions
+from bandhpc.core.names import Names, as_names, positions, quoted
 from bandhpc.storage.tables import read_table
 
 # Published errors are often rounded to two digits.
@@ -27,7 +27,14 @@ class DataFiles:
         self._x = keys.texts("x") if "x" in keys else ["x"]
         self._sources = keys.section("errors") if "errors" in keys else Section(keys.file, {})
         self._used = source_columns(self._sources)
-        self.table = Quantities(self.file, ("mean", "variance", "sd", *self._x, *self._used, *more_columns))
+        named = [*self._used, *more_columns]
+        try:
+            self.table = Quantities(self.file, ("mean", "variance", "sd", *self._x, *named))
+        except InputError as error:
+            note = f" {keys.file} asks for the columns {quoted(named)}." if named else ""
+            raise InputError(f"{error}{note}") from None
+        for name in (name for name in named if name not in self.table):
+            raise InputError(f'{keys.file}: "{name}" is no number, and no column of {self.file}.')
 
     def data(self) -> Data:
         keys, table, file = self._keys, self.table, self.file
@@ -47,7 +54,7 @@ class DataFiles:
                     f'{file}: expected "variance" or "sd" beside "mean", or a covariance file or errors in the study, '
                     "but found none."
                 )
-            with located(file):
+            with located(f"{keys.file}, [data]" if "errors" in keys else file):
                 return Data(table["mean"], sd=sd, **common)
 
         covariance = keys.path("covariance")

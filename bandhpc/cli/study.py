@@ -1,6 +1,7 @@
 """The study file: what it may say, checked without opening the files that it names."""
 
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -95,7 +96,7 @@ def _read_model(model: Section) -> StudyModel:
         raise InputError(
             f"{model.place('output')}: the program's is \"output_file\", and the result's belongs at the top."
         )
-    model.allow((*_MODEL_KEYS, *(key for keys in _SOURCES.values() for key in keys)), top_level=_TOP_LEVEL)
+    model.allow(dict.fromkeys(chain(_MODEL_KEYS, *_SOURCES.values())), top_level=_TOP_LEVEL)
     inline = isinstance(model.value("prior"), dict)
     return StudyModel(
         name=model.text("name") if "name" in model else "model",

@@ -59,7 +59,7 @@ class Source(ABC):
     def term(self, name: str, layout: Layout) -> Term:
         what = f'errors["{name}"]'
         chosen = positions(
-            self._groups or layout.groups, layout.groups, wanted_by=what, offered_by="the groups"
+            self._groups or layout.groups, layout.groups, wanted_by=what, offered_by="the data's groups"
         )
         sets = np.where(np.isin(layout.group_of, chosen), 0 if self._across else layout.group_of, -1)
         term = self._term(what, layout, sets)
@@ -116,6 +116,7 @@ class Correlated(Source):
     """Errors `sd` that are fully correlated, or by exp(-(distance / length)^power). A negative sd shifts the other way.
 
     Distances are in units of the range of x within each correlated set, so `length=0.2` is a fifth of it.
+    The power is 1.9 by default.
     """
 
     def __init__(
@@ -123,13 +124,15 @@ class Correlated(Source):
         sd: ArrayLike,
         *,
         length: float | None = None,
-        power: float = 1.9,
+        power: float | None = None,
         groups: Iterable[str] | None = None,
         across: bool = False,
         scale: Any = None,
     ) -> None:
         super().__init__(groups=groups, across=across, scale=scale)
-        self._sd, self._power = sd, positive_number(power, "power", most=2)
+        self._sd, self._power = sd, positive_number(1.9 if power is None else power, "power", most=2)
+        if power is not None and length is None:
+            raise InputError("Correlated: power has no effect without length.")
         self._length = None if length is None else positive_number(length, "length")
 
     def _term(self, what: str, layout: Layout, sets: Integers) -> Term:

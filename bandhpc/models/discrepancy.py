@@ -31,6 +31,9 @@ class Discrepancy:
         given = sd if cov is None else cov
         if given is None or (sd is not None and cov is not None):
             raise InputError("Discrepancy: give exactly one of sd= and cov=.")
+        if hasattr(given, "logpdf"):
+            raise InputError("Discrepancy: its size must be stated. To sample it, use GPDiscrepancy.")
+        self._tried = False
         self._kind = "sd" if cov is None else "cov"
         self._given = given if callable(given) else as_floats(given, f"the discrepancy's {self._kind}")
 
@@ -59,6 +62,10 @@ class Discrepancy:
             try:
                 value = function(theta.copy(), None if x is None else x.copy())
                 errors.append(Gaussian(np.zeros(size), **{self._kind: value}))
+                # Only once: a factorisation more at every call would double the cost.
+                if self._kind == "cov" and not self._tried and not callable(value):
+                    _semidefinite(errors[-1].cov, "its cov")
+                    self._tried = True
             except Exception as error:
                 raise FailedCallError(theta, f"has a discrepancy that failed with {error!r}") from error
         return Parts.of(stack(errors).structure)
@@ -67,6 +74,8 @@ class Discrepancy:
 def _semidefinite(matrix: Floats, what: str) -> Floats:
     """W could hide a negative direction of V, so V is checked alone."""
     root, sd = square_root(matrix), np.sqrt(np.diagonal(matrix))
-    for row, column in np.argwhere(np.abs(root @ root.T - matrix) > 1e-3 * sd * sd[:, None] + 1e-300)[:1]:
-        raise InputError(f"{what} is not positive semidefinite: see its entry [{row}, {column}].")
+    for row, _ in np.argwhere(np.abs(root @ root.T - matrix) > 1e-3 * sd * sd[:, None] + 1e-300)[:1]:
+        raise InputError(
+            f"{what} is not positive semidefinite: a combination of rows, with row {row}, has a negative variance."
+        )
     return matrix

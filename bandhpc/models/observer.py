@@ -90,7 +90,10 @@ class Measure:
         x = observer.data.x
         assert x is not None
         if over is not None:
-            return cls(points := observer.new_locations(over, "over"), np.full(len(points), 1 / len(points)))
+            points = observer.new_locations(over, "over")
+            if len(points) <= max(len(observer.model.prior), 2):
+                raise InputError(f"over: expected many points, as from np.linspace, but found {len(points)}.")
+            return cls(points, np.full(len(points), 1 / len(points)))
         if x[0].size > 1 or not observer.takes_x:
             return cls(x, np.full(len(x), 1 / len(x)), at_data=True)
         nodes, weights = np.polynomial.legendre.leggauss(NODES)

@@ -6,9 +6,12 @@ from bandhpc.core.arrays import Floats
 from bandhpc.core.covariance import Dense, Diagonal
 from bandhpc.core.errors import ModelError
 from bandhpc.core.gaussian import Gaussian
+from bandhpc.core.predictor import describe_point
 from bandhpc.core.terms import Parts
 from bandhpc.models.model import naming_failures
 from bandhpc.models.posterior import Posterior
+
+ROUNDING = 1e-4
 
 
 class Truth:
@@ -19,6 +22,9 @@ class Truth:
         known, discrepancy = posterior.data.x, posterior.model.discrepancy
         if discrepancy and x is not None and known is not None:
             self._term = discrepancy.term(posterior.observer, np.concatenate([known, x]))
+            # A point that is one of the data's shares its independent error too.
+            same = (x.reshape(len(x), 1, -1) == known.reshape(len(known), -1)).all(axis=2)
+            self._same = same & (same.sum(axis=1, keepdims=True) == 1)
 
     def at(self, points: Floats) -> list[Gaussian]:
         """For points (B, parameters), batches that have a row a point between them."""
@@ -53,12 +59,14 @@ class Truth:
         else:
             new = slice(len(y), len(y) + size)
             band = np.broadcast_to(own.entries(only, new, slice(0, new.stop)), (1, size, new.stop))[0]
-            across, independent = band[:, : len(y)], np.diag(own.variances_at(0, new.stop)[new])
-            prior = band[:, new] + independent + Parts.of(wanted.structure).dense(only, size)[0]
+            independent = own.variances_at(0, new.stop)
+            across = band[:, : len(y)] + self._same * independent[: len(y)]
+            prior = band[:, new] + np.diag(independent[new]) + Parts.of(wanted.structure).dense(only, size)[0]
         with general.naming_bad_covariances(point):
             products = general.solver.products(np.vstack([across, y - fitted.mean])[None], whole, keys)[0][0]
         remaining = prior - products[:-1, :-1]
-        np.fill_diagonal(
-            remaining, np.diagonal(remaining).clip(min=0)
-        )  # rounding, where the data leave nothing
+        if (np.diagonal(remaining) < -ROUNDING * np.diagonal(prior).max()).any():
+            place = describe_point(point[0], self._posterior.parameters)
+            raise ModelError(f"The errors of {model.label} are not positive semidefinite at {place}.")
+        np.fill_diagonal(remaining, np.diagonal(remaining).clip(min=0))
         return Gaussian.structured(wanted.mean + products[:-1, -1], Dense(remaining[None]))

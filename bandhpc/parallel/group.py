@@ -26,8 +26,8 @@ class Group:
         self.size = size or 1
         if self.size > ranks:
             raise InputError(
-                f"Each evaluation needs {size} ranks, but there {'are' if ranks > 1 else 'is'} only "
-                f"{ranks}. Pass comm=, and start the job with mpiexec -n {size} or a multiple of that."
+                f"ranks or matrix_ranks is {size}, but there {'are' if ranks > 1 else 'is'} only "
+                f"{ranks}. Start the job with mpiexec -n {size} or a multiple of that, and in Python pass comm=."
             )
         self.count = ranks // self.size
         self.index = rank // self.size

@@ -22,7 +22,7 @@ from bandhpc.simulation.campaign import Campaign
 from bandhpc.simulation.design import design
 from bandhpc.simulation.runs import Runs
 
-SMALL_DOUBT = 0.15
+SMALL_DOUBT = 0.08
 
 logger = logging.getLogger(__name__)
 
@@ -54,7 +54,9 @@ def run_refinement(
         while True:
             made, size = len(runs), schedule.next_batch(len(runs))
             acquisition = Acquisition(stage, runs, size, strays)
-            checking = not size or (moved < SETTLED and acquisition.doubt < SMALL_DOUBT and not len(strays))
+            checking = not size or (
+                moved < SETTLED / 2 and acquisition.doubt < SMALL_DOUBT and not len(strays)
+            )
             change = f", and the posterior has moved by {moved:.2g} sd" if history else ""
             logger.info(
                 "After %d calls the emulator's error is %.2g data sd%s", made, acquisition.doubt, change

@@ -13,7 +13,7 @@ from refine_problems import CASES, MOST_SHIFT, Case
 
 import bandhpc as bh
 
-SEEDS = {"pocomc": 1}  # which is far behind, and slow; the others get 3
+SEEDS = {"pocomc": 1}  # it is slow; the others get 3
 ESS = 4000  # so that Monte Carlo noise takes little of the tolerance
 SIZES = [round(8 * 1.25**step) for step in range(21)]
 

@@ -85,6 +85,15 @@ def test_independent_discrepancy_shrinks_predictions_towards_the_data():
     assert result.predictions.sd == pytest.approx(np.sqrt(0.5 + 0.1), abs=0.03)
 
 
+def test_prediction_at_a_measured_point_does_not_depend_on_the_others_asked_for():
+    data = bh.Data([1, 3, 2], sd=0.1, x=[1, 2, 3])
+    model = bh.Model(LINE, {"slope": stats.norm(1, 1e-9)}, discrepancy=bh.Discrepancy(sd=0.5))
+    result = bh.calibrate(model, data, seed=1, ess=100)
+    some = bh.predict(result, model, data, x=[3, 2, 2.5], draws=10)
+    assert some.mean == pytest.approx([*result.predictions.mean[:0:-1], 2.5])
+    assert some.sd == pytest.approx([*result.predictions.sd[:2], 0.5])
+
+
 def test_sampled_scale_with_a_dear_covariance_equals_quadrature():
     """Large enough for the sampler to make cheap moves of theta between those of the scale."""
     x = np.linspace(0, 1, 200)

@@ -108,6 +108,14 @@ def test_forms_of_discrepancy(discrepancy, expected):
     assert found == pytest.approx(dense_formula([1, 2, 3], [0.5] * 3, np.eye(3) + expected), abs=1e-10)
 
 
+def test_discrepancy_function_whose_negative_direction_w_would_hide_is_refused():
+    discrepancy = bh.Discrepancy(cov=lambda theta, x: [[0.001, 0.005], [0.005, 0.001]])
+    with pytest.raises(bh.ModelError, match="not positive semidefinite"):
+        bh.Posterior(
+            bh.Model(lambda theta: theta, PRIOR, discrepancy=discrepancy), bh.Data([1, 2], sd=1)
+        ).log_likelihood([0, 0])
+
+
 def test_only_a_change_of_the_covariance_costs_a_factorisation():
     x = np.linspace(0, 1, 100)
     data = bh.Data(x, sd=0.1, x=x, errors={"lumi": bh.Normalisation(0.1, scale=SCALE)})

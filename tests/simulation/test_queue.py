@@ -93,7 +93,7 @@ def test_failure_of_any_member_is_the_calls(comm):
     assert "no room" in runs.failures[1].log
     with pytest.raises(bh.ModelError, match="no room"):
         bh.calibrate(bh.Model(simulator, Linear.random(0, 1).prior), bh.Data([0], sd=1), comm=comm)
-    with pytest.raises(bh.InputError, match="needs 99 ranks"):
+    with pytest.raises(bh.InputError, match="ranks is 99"):
         bh.simulate(bh.Simulator(collective, ranks=99), [[1.0]], comm=comm)
 
 
