@@ -1,6 +1,7 @@
 """A team's collectives, and what it leaves behind."""
 
 import time
+from contextlib import nullcontext
 
 import numpy as np
 import pytest
@@ -144,9 +145,7 @@ def test_the_hosts_messages_and_settings_are_left_alone(comm):
 
 @pytest.mark.mpi
 def test_thousands_of_teams_leak_no_communicator_or_notice(comm, monkeypatch):
-    monkeypatch.setattr(
-        "bandhpc.parallel.threads.threadpool_limits", lambda **_: memoryview(b"")
-    )  # for speed
+    monkeypatch.setattr("bandhpc.parallel.team.single_threaded", nullcontext)  # for speed
     for turn in range(2100):  # MPICH has 2048 communicators, and reuses their ids.
         with pytest.raises(OSError, match="full"), open_team(comm) as team:
             if team.rank == turn % team.size:
