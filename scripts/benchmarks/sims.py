@@ -18,6 +18,7 @@ from threadpoolctl import threadpool_limits
 
 import bandhpc as bh
 from bandhpc.core.arrays import Floats
+from bandhpc.sampling.diagnostics import variance_of_mean
 
 Value = TypeVar("Value")
 
@@ -103,11 +104,19 @@ def surmise(sims: Sims, rate: float) -> None:
     # In units of the data's errors, since surmise refuses variances as small as these data have.
     emulator, _ = timed(lambda: peers.surmise_emulator(sims.theta, sims.outputs / sims.data.sd, "PCGPwM", 12))
     chains, seconds = timed(lambda: peers.surmise_chains(sims, emulator, 0))
-    ess = min(map(arviz.ess, np.moveaxis(chains, 2, 0)))
-    print(
-        f"surmise PTLMC: least bulk ESS {ess:.0f} in {seconds:.0f} CPU s: {ess / seconds:.3f} a second; "
-        f"bandhpc is {rate * seconds / ess:.0f}x"
-    )
+    # Its cold chains trade states at every step, so each looks uncorrelated. Their mean shows how they really mix.
+    series = np.moveaxis(chains, 2, 0)
+    counts = {
+        "the autocorrelation of the chains' mean": (
+            series.var(axis=(1, 2)) / variance_of_mean(series.mean(axis=1, keepdims=True))
+        ).min(),
+        "ArviZ, which the swaps flatter": min(map(arviz.ess, series)),
+    }
+    for name, ess in counts.items():
+        print(
+            f"surmise PTLMC: least ESS {ess:.0f} by {name}, in {seconds:.0f} CPU s: {ess / seconds:.3f} a second; "
+            f"bandhpc is {rate * seconds / ess:.0f}x"
+        )
 
 
 def ranks() -> None:
