@@ -65,9 +65,7 @@ def predict(
 
 def needs_matrices(posterior: Posterior) -> bool:
     general = posterior.general
-    return bool(general.own_errors and general.own_errors[1]) or (
-        posterior.discrepancy is not None and general.dense
-    )
+    return general.dense_predictor or (posterior.discrepancy is not None and general.dense)
 
 
 def matrix_bytes(posterior: Posterior, points: int) -> int:

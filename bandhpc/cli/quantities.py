@@ -51,9 +51,6 @@ class Quantities:
         values: Floats = self._values[self._keys.index(key.casefold())]
         return values
 
-    def get(self, key: str) -> Floats | None:
-        return self[key] if key in self else None  # noqa: SIM401 (this is get)
-
     def require(self, key: str, good: Booleans, expected: str) -> None:
         """Refuse the first value of a quantity that is not `good`."""
         if not good.all():

@@ -11,20 +11,8 @@ _CALL_COUNTS = {"budget": 1, "initial": 1, "batch": 1, "check": 2}  # the least 
 _SHARED_KEYS = ("ranks", "on_failure", "observables", "version", "runs", "components", *_CALL_COUNTS)
 _FLAGS = ("vectorized", "takes_x", "takes_seed")
 FUNCTION_KEYS = ("simulator", *_FLAGS, *_SHARED_KEYS)
-PROGRAM_KEYS = (
-    *(
-        "command",
-        "template",
-        "input",
-        "files",
-        "output_file",
-        "column",
-        "reader",
-        "time_limit",
-        "environment",
-    ),
-    *("work", *_SHARED_KEYS),
-)
+_PROGRAM_FILES = ("template", "input", "files", "output_file", "column", "reader")
+PROGRAM_KEYS = ("command", *_PROGRAM_FILES, "time_limit", "environment", "work", *_SHARED_KEYS)
 
 
 @dataclass(frozen=True)

@@ -45,7 +45,7 @@ class GeneralLikelihood:
             self._constant += Parts(columns=(residual.residual.T,)).without_columns()
             self._dense_terms = True
         self.solver = Solver(self._size)
-        self.own_errors: tuple[bool, bool] | None = None  # whether the predictor's are there, and are dense
+        self.dense_predictor = False  # whether its own errors are
         self.dear: Booleans = np.zeros(len(prior), dtype=bool)  # the parameters that change what is factored
         self.dense = False
 
@@ -53,8 +53,8 @@ class GeneralLikelihood:
     def _own(self) -> int:
         return len(self._observer.model.prior)
 
-    def probe(self, *, always: bool = False) -> tuple[bool, bool]:
-        """What to pass to `prepare`, from a call of the predictor. With few data it makes no difference."""
+    def probe(self, *, always: bool) -> tuple[bool, bool]:
+        """Whether the predictor has errors, and dense ones, for `prepare`. With few data it makes no difference."""
         if self._emulated or (self._size <= LARGEST_BATCHED and not always):
             return False, False
         z = np.random.default_rng(0).uniform(-1, 1, (PROBES, 1, len(self._prior)))
@@ -63,10 +63,11 @@ class GeneralLikelihood:
         return found is not None, isinstance(found, Dense | Lazy)
 
     def prepare(self, own_errors: tuple[bool, bool], *, distributed: bool = False) -> None:
-        self.own_errors, self.dense = own_errors, self._dense_terms or own_errors[1]
+        has_errors, self.dense_predictor = own_errors
+        self.dense = self._dense_terms or self.dense_predictor
         factored = [term for term in self._varying if not term.low_rank]
         self.dear = np.isin(self._prior.names, [name for term in factored for name in term.prior])
-        self.dear[: self._own] = own_errors[0] or any(term.uses_theta for term in factored)
+        self.dear[: self._own] = has_errors or any(term.uses_theta for term in factored)
         self.solver.distributed = distributed
         reused = self.dear.any() and not self.dear.all() and not distributed
         self.solver.held = max(HELD_BYTES // (8 * self._size**2), 1) if reused else 1
@@ -81,9 +82,6 @@ class GeneralLikelihood:
         self._constant = constant
 
     def __call__(self, point: Floats) -> Floats:
-        if self.own_errors is None:
-            self.prepare(self.probe())
-            self.settle()
         whole = self.dense and (self._size <= LARGEST_BATCHED or self.dear[0])
         rows = max(ENTRIES_AT_ONCE // (self._size * (self._size if whole else 16)), 1)
         if len(point) <= rows:

@@ -15,7 +15,7 @@ def main() -> int:
         description="Fit the liquid-drop formula to the measured AME2020 masses."
     )
     parser.add_argument(
-        "--all", action="store_true", help="all nuclei, which takes some 20 times as long as the even-even"
+        "--all", action="store_true", help="all nuclei, which takes far longer than the even-even"
     )
     arguments = parser.parse_args()
     if find_spec("periodictable") is None:
