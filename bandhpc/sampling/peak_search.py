@@ -47,7 +47,7 @@ def find_peaks(
 ) -> Peaks:
     """Climbs from the `starts` most promising of the prior draws z (n, d), whose ln L are `at_z`.
 
-    With fewer than `least_peaks` modes there is nothing to add to tempering, and no peak is returned.
+    The climbs end early once fewer than `least_peaks` are left.
     """
 
     def height(points: Floats) -> Floats:
@@ -67,8 +67,6 @@ def find_peaks(
             climbing = ~climbers.settled
             climbers.put(climbing, _climb(climbers.take(climbing), height, first=step == 0))
             climbers = _distinct(climbers, height, max(starts >> (step + 1), MOST_PEAKS))
-    if len(climbers.z) < least_peaks:
-        return Peaks.none(dimension)
     return Peaks.at(climbers.z, climbers.heights, climbers.covariances)
 
 

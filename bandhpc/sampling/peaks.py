@@ -46,13 +46,18 @@ class Peaks:
             return reference
         sds = 1 / np.sqrt(1 + beta * self.curvatures)
         log_volumes = np.log(sds).sum(axis=1)
-        log_masses = log_softmax(beta * self.log_likelihood + log_prior(self.z) + log_volumes)
+        # A warmer mode lies nearer to the prior's centre. At the cold one, the slope of ln L is z itself.
+        along = (self.z[:, None] @ self.axes)[:, 0]
+        shifts = (beta - 1) * sds**2 * along
+        centres = self.z + (self.axes @ shifts[..., None])[..., 0]
+        at_centres = self.log_likelihood + np.vecdot(shifts, along - self.curvatures * shifts / 2)
+        log_masses = log_softmax(beta * at_centres + log_prior(centres) + log_volumes)
         log_tops = log_masses - log_volumes - reference.dimension * np.log(2 * np.pi) / 2
-        thin = reference.log_density(self.z[None])[0] < log_tops - COVERED
+        thin = reference.log_density(centres[None])[0] < log_tops - COVERED
         thin &= log_masses > LEAST_LOG_MASS
         if not thin.any():
             return reference
         share = np.clip(np.exp(log_masses[thin]).sum(), LEAST_SHARE, MOST_SHARE)
         weights = np.exp(log_masses[thin] / 2)  # the root, so that a light mode is still tried often
         weights *= share / weights.sum()
-        return reference.extended(weights, self.z[thin], (self.axes * sds[:, None])[thin])
+        return reference.extended(weights, centres[thin], (self.axes * sds[:, None])[thin])

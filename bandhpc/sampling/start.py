@@ -11,7 +11,9 @@ from bandhpc.core.errors import InputError
 from bandhpc.parallel.team import Team
 from bandhpc.sampling.adaptation import first_settings
 from bandhpc.sampling.annealing import Particles, anneal
+from bandhpc.sampling.laplace import fit_mode
 from bandhpc.sampling.peak_search import find_peaks
+from bandhpc.sampling.peaks import Peaks
 from bandhpc.sampling.plan import Plan, Purpose, stream
 from bandhpc.sampling.replicas import Replicas
 from bandhpc.sampling.settings import Settings
@@ -41,7 +43,10 @@ def begin(target: Target, plan: Plan, team: Team, max_calls: int) -> tuple[Setti
     # Tempering may well miss a lone peak that towers over every draw from the prior.
     least = 1 if at_known.max() > at_z.max() + dimension else 2
     peaks = find_peaks(likelihood, known, at_known, starts=starts, most_steps=most_steps, least_peaks=least)
-    logger.info("The search for modes found %d in %d calls", max(len(peaks.z), 1), likelihood.calls.total)
+    logger.info("The search for modes found %d in %d calls", len(peaks.z), likelihood.calls.total)
+    if len(peaks.z) == 1:
+        fitted = fit_mode(likelihood, peaks, stream(plan.seed, Purpose.START, 1))
+        peaks = fitted or (peaks if least == 1 else Peaks.none(dimension))
 
     chosen = np.sort(np.arange(particles) % len(z)).reshape(1, plan.ladders, each_ladder)
     settings = replace(first_settings(target), peaks=peaks)
