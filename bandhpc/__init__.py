@@ -8,17 +8,21 @@ from bandhpc.core.version import __version__
 from bandhpc.parallel import shutdown as _shutdown  # noqa: F401 (installs its exit hook)
 
 if TYPE_CHECKING:
+    from bandhpc.calibration.average import Average
     from bandhpc.calibration.calibrate import calibrate, sample
     from bandhpc.calibration.l2 import calibrate_l2
     from bandhpc.calibration.predict import predict
+    from bandhpc.calibration.prediction import Prediction
     from bandhpc.calibration.refine import refine
-    from bandhpc.calibration.result import Prediction, Result
+    from bandhpc.calibration.result import Result
     from bandhpc.calibration.result_file import load
     from bandhpc.core.data import Data
     from bandhpc.core.gaussian import Gaussian
     from bandhpc.core.sources import Correlated, Normalisation, Statistical
     from bandhpc.emulation.emulator import Emulator
     from bandhpc.emulation.fit import emulate
+    from bandhpc.mixing.mixture import mix
+    from bandhpc.mixing.weights import Weights
     from bandhpc.models.discrepancy import Discrepancy
     from bandhpc.models.gp_discrepancy import GPDiscrepancy
     from bandhpc.models.model import Model
@@ -26,17 +30,20 @@ if TYPE_CHECKING:
     from bandhpc.parallel.log import configure_logging
     from bandhpc.simulation.design import design
     from bandhpc.simulation.executable import Executable
+    from bandhpc.simulation.fixed import Fixed
     from bandhpc.simulation.runs import Runs
     from bandhpc.simulation.simulate import simulate
     from bandhpc.simulation.simulator import Simulator
     from bandhpc.simulation.store import load_runs
 
 __all__ = [
+    "Average",
     "Correlated",
     "Data",
     "Discrepancy",
     "Emulator",
     "Executable",
+    "Fixed",
     "GPDiscrepancy",
     "Gaussian",
     "InputError",
@@ -49,6 +56,7 @@ __all__ = [
     "Runs",
     "Simulator",
     "Statistical",
+    "Weights",
     "__version__",
     "calibrate",
     "calibrate_l2",
@@ -57,6 +65,7 @@ __all__ = [
     "emulate",
     "load",
     "load_runs",
+    "mix",
     "predict",
     "refine",
     "sample",
@@ -71,7 +80,12 @@ _MODULES = {
     "models.gp_discrepancy": ("GPDiscrepancy",),
     "calibration.calibrate": ("calibrate", "sample"),
     "calibration.predict": ("predict",),
-    "calibration.result": ("Prediction", "Result"),
+    "calibration.result": ("Result",),
+    "calibration.average": ("Average",),
+    "calibration.prediction": ("Prediction",),
+    "mixing.mixture": ("mix",),
+    "mixing.weights": ("Weights",),
+    "simulation.fixed": ("Fixed",),
     "calibration.result_file": ("load",),
     "core.data": ("Data",),
     "core.gaussian": ("Gaussian",),

@@ -1,23 +1,46 @@
 """`calibrate` and `sample`: posteriors of predictors and likelihoods that are cheap enough to call at every step."""
 
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, TypedDict, Unpack, overload
 
+import numpy as np
+
+from bandhpc.calibration.average import Average
+from bandhpc.calibration.jobs import OneModel, SeveralModels
+from bandhpc.calibration.options import Options
 from bandhpc.calibration.problem import Problem
 from bandhpc.calibration.result import Result
-from bandhpc.calibration.resume import stored_matrix_ranks
-from bandhpc.calibration.solve import Options, solve
+from bandhpc.calibration.resume import stored_matrix_ranks, stored_run
+from bandhpc.calibration.solve import solve
 from bandhpc.core.arrays import Floats
 from bandhpc.core.data import Data
-from bandhpc.core.errors import InputError
+from bandhpc.core.errors import InputError, RuledOutError
 from bandhpc.core.prior import Prior, PriorLike, as_prior
-from bandhpc.models.model import Model
+from bandhpc.models.model import Model, distinct_models
+from bandhpc.models.observer import require_same_observables
 from bandhpc.models.posterior import Posterior
-from bandhpc.parallel.team import Communicator, open_team
+from bandhpc.parallel.team import Communicator, Team, open_team
 from bandhpc.sampling.sampler import DEFAULT_ESS
 from bandhpc.storage.files import PathLike
 
+MOST_MODELS = 1024
 
+
+class _Keywords(TypedDict, total=False):
+    comm: Communicator | None
+    seed: int | None
+    ess: int
+    output: PathLike | None
+    chains: int | None
+    max_calls: int | None
+    tiles: int | None
+    matrix_ranks: int | None
+
+
+@overload
+def calibrate(model: Model, data: Data, **options: Unpack[_Keywords]) -> Result: ...
+@overload
+def calibrate(model: Sequence[Model], data: Data, **options: Unpack[_Keywords]) -> Average: ...
 def calibrate(
     model: Model | Sequence[Model],
     data: Data,
@@ -30,8 +53,8 @@ def calibrate(
     max_calls: int | None = None,
     tiles: int | None = None,
     matrix_ranks: int | None = None,
-) -> Result:
-    """Sample a model's posterior and estimate its evidence. Collective over `comm`.
+) -> Result | Average:
+    """Sample a model's posterior and estimate its evidence, or average a list of models. Collective over `comm`.
 
     It runs until every parameter has `ess` effective draws and the other checks pass, or until `max_calls`
     of the likelihood are spent. A run of the same problem in `output` is returned, resumed or extended.
@@ -39,16 +62,42 @@ def calibrate(
     `matrix_ranks` share each dense covariance; by default that follows from its size, the memory and the ranks.
     """
     with open_team(comm) as team:
-        if isinstance(model, Sequence) and not isinstance(model, str):
-            if len(model) != 1:
-                raise InputError(f"Expected one model, but found {len(model)}. Calibrate each by itself.")
-            model = model[0]
-        options = Options.checked(seed, ess, output, chains, max_calls, tiles, comm)
-        if matrix_ranks is None:
-            matrix_ranks = team.on_root(lambda: stored_matrix_ranks(options.output, team.size))
-        posterior = Posterior(model, data, matrix_ranks=matrix_ranks)
-        with posterior.on(team):
-            return solve(Problem.of_posterior(posterior), options, team)
+        models = distinct_models(model) if isinstance(model, list | tuple) else None
+        options = Options.checked(seed, ess, output, chains, max_calls, tiles, comm, len(models or [model]))
+        team.require_same({"the models": models and [each.name for each in models]})
+        stored = stored_run(options.output, team)
+
+        def posterior(one: Any) -> Posterior:
+            shared = stored_matrix_ranks(stored, getattr(one, "name", ""), team.size)
+            return Posterior(one, data, matrix_ranks=shared if matrix_ranks is None else matrix_ranks)
+
+        if models is None:
+            one = OneModel(Problem.of_posterior(posterior(model), team), options.limits, team)
+            return solve(one, options, team, stored)
+        problems, weights = _problems(models, posterior, team), [each.weight for each in models]
+        return solve(SeveralModels(problems, weights, options.limits, team), options, team, stored)
+
+
+def _problems(models: Sequence[Model], posterior: Callable[[Model], Posterior], team: Team) -> list[Problem]:
+    """Each model is called once, so that one which does not fit the data is refused before any is sampled."""
+    if len(models) > MOST_MODELS:
+        raise InputError(f"There are {len(models)} models, but the limit is {MOST_MODELS}.")
+    problems, possible = [], []
+    for model in models:
+        try:
+            possible.append(posterior(model))
+            problems.append(Problem.of_posterior(possible[-1], team))
+        except RuledOutError as error:
+            problems.append(Problem.ruled_out(model.name, f"Set aside: {error}"))
+    if not possible:
+        raise InputError(f"Every model has an evidence of zero. {problems[0].remark}")
+    require_same_observables([each.model for each in possible], possible[0].data)
+    for target in (each.target for each in problems if each.target.dimension):
+        with team.in_groups(target.ranks):
+            team.map(
+                target.log_likelihood, np.random.default_rng(0).standard_normal((1, 1, target.dimension))
+            )
+    return problems
 
 
 def sample(
@@ -70,6 +119,5 @@ def sample(
     """
     with open_team(comm) as team:
         options = Options.checked(seed, ess, output, chains, max_calls, tiles, comm)
-        return solve(
-            Problem.of_function(log_likelihood, as_prior(prior), vectorized=vectorized), options, team
-        )
+        problem = Problem.of_function(log_likelihood, as_prior(prior), vectorized=vectorized)
+        return solve(OneModel(problem, options.limits, team), options, team, stored_run(options.output, team))

@@ -8,12 +8,13 @@ from importlib.metadata import version
 
 import numpy as np
 
-from bandhpc.calibration.predict import matrix_bytes, needs_matrices, predict_at
+from bandhpc.calibration.predict import matrix_bytes, predict_at
 from bandhpc.calibration.problem import Problem
 from bandhpc.calibration.result import Result
 from bandhpc.core.names import quoted
 from bandhpc.core.version import __version__
 from bandhpc.models.posterior import Posterior
+from bandhpc.models.truth import needs_matrices
 from bandhpc.parallel.memory import bytes_a_rank
 from bandhpc.parallel.team import Team
 from bandhpc.sampling.sampler import State
@@ -24,50 +25,62 @@ LEAST_PREDICTIONS = 50
 PREDICTION_WORK = 1e10  # draws times n^3
 
 
+def spent(shortfalls: list[str], calls: int, limits: Mapping[str, int], *, finished: bool) -> list[str]:
+    """These shortfalls, after the reason why the run did not mend them."""
+    if not finished:
+        return ["This run is unfinished. The same call or command resumes it.", *shortfalls]
+    reason = f"Stopped after {calls} calls of the likelihood, for max_calls={limits['max_calls']}."
+    return [reason, *shortfalls] if shortfalls else []
+
+
 def conclude(
-    problem: Problem, state: State, limits: Mapping[str, int], team: Team, *, finished: bool
-) -> Result:
-    prior, plan, calls = problem.prior, state.plan, state.calls
-    z = as_chains(state.trace.z, plan.chains).reshape(-1, len(prior))
+    problem: Problem,
+    state: State,
+    limits: Mapping[str, int],
+    team: Team,
+    faults: list[str],
+    *,
+    finished: bool,
+    brief: bool = False,
+) -> tuple[Result, list[str]]:
+    """The result, and those of its warnings that more sampling would not mend. `brief` stores fewer predictions."""
+    prior, plan, calls, posterior = problem.prior, state.plan, state.calls, problem.posterior
+    log_likelihood = as_chains(state.trace.cold_log_likelihood, plan.chains)
+    z = as_chains(state.trace.z, plan.chains).reshape(log_likelihood.size, len(prior))
     theta = prior.theta(z)
 
-    faults = state.diagnostics.shortfalls(limits["ess"], prior.names)
-    if not finished:
-        faults.insert(0, "This run is unfinished. The same call or command resumes it.")
-    elif faults:
-        faults.insert(
-            0, f"Stopped after {calls.total} calls of the likelihood, for max_calls={limits['max_calls']}."
-        )
+    flaws, warnings = problem.review(theta)
     if beyond := prior.out_of_reach(z):
-        faults.append(f"The data push {quoted(beyond)} further into the prior's tail than can be computed.")
-    warnings, bearable = problem.review(theta)
+        flaws.append(f"The data push {quoted(beyond)} further into the prior's tail than can be computed.")
     if calls.failed:
         warnings.append(
             f"{calls.failed} of {calls.total} calls of the model failed, and count as zero likelihood in the "
             "posterior and in ln Z."
         )
 
-    predictions = None
-    if finished and problem.posterior and (count := _stored_predictions(problem.posterior, team)):
-        predictions = predict_at(theta, problem.posterior, team, count=count, seed=plan.seed)
-    shared = (problem.posterior and problem.posterior.matrix_ranks) or 1
-    return Result(
+    predictions, possible = None, state.diagnostics.evidence.value != -np.inf
+    if finished and posterior and possible and (count := _stored_predictions(posterior, team)):
+        with posterior.on(team):
+            count = LEAST_PREDICTIONS if brief else count
+            predictions = predict_at(theta, posterior, team, count=count, seed=plan.seed)
+    shared = (posterior and posterior.matrix_ranks) or 1
+    columns = np.ascontiguousarray(theta.T).reshape(len(prior), *log_likelihood.shape)
+    result = Result(
         name=problem.name,
-        draws=dict(
-            zip(prior.names, np.ascontiguousarray(theta.T).reshape(len(prior), plan.chains, -1), strict=True)
-        ),
-        log_likelihood=as_chains(state.trace.cold_log_likelihood, plan.chains),
-        converged=bearable and not faults,
-        warnings=faults + warnings,
+        draws=dict(zip(prior.names, columns, strict=True)),
+        log_likelihood=log_likelihood,
+        converged=not faults and not flaws,
+        warnings=faults + flaws + warnings,
         diagnostics=state.diagnostics,
         calls=calls.total,
         failed_calls=calls.failed,
         settings={**asdict(plan), **limits, "matrix_ranks": shared, "finished": finished},
-        fingerprint=problem.fingerprint(),
+        fingerprint=problem.fingerprint() | {"models": None},
         predictions=predictions,
         refinement=problem.refinement,
-        versions=dict(_versions()),
+        versions=dict(versions()),
     )
+    return result, flaws
 
 
 def _stored_predictions(posterior: Posterior, team: Team) -> int:
@@ -81,6 +94,6 @@ def _stored_predictions(posterior: Posterior, team: Team) -> int:
 
 
 @cache
-def _versions() -> dict[str, str]:
+def versions() -> dict[str, str]:
     libraries = {name: version(name) for name in ("numpy", "scipy", "h5py", "h5netcdf", "mpi4py")}
     return {"bandhpc": __version__, "python": platform.python_version(), **libraries}

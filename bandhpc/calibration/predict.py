@@ -1,11 +1,15 @@
 """Posterior predictions."""
 
+from collections.abc import Sequence
+from functools import partial
 from math import ceil
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bandhpc.calibration.result import Prediction, Result
+from bandhpc.calibration.average import Average
+from bandhpc.calibration.prediction import Band, Prediction
+from bandhpc.calibration.result import Result
 from bandhpc.core.arrays import Floats, as_floats, digest, require, whole_number
 from bandhpc.core.covariance import Diagonal
 from bandhpc.core.data import Data, as_locations
@@ -13,9 +17,9 @@ from bandhpc.core.errors import InputError
 from bandhpc.core.gaussian import Gaussian
 from bandhpc.core.names import positions
 from bandhpc.core.terms import total
-from bandhpc.models.model import Model
+from bandhpc.models.model import Model, distinct_models
 from bandhpc.models.posterior import Posterior
-from bandhpc.models.truth import Truth
+from bandhpc.models.truth import Truth, needs_matrices
 from bandhpc.parallel.memory import bytes_a_rank
 from bandhpc.parallel.team import Communicator, Team, open_team
 from bandhpc.sampling.plan import Purpose, stream
@@ -24,8 +28,8 @@ POINTS_A_TASK = 25
 
 
 def predict(
-    result: Result,
-    model: Model,
+    result: Result | Average,
+    model: Model | Sequence[Model],
     data: Data,
     *,
     x: ArrayLike | None = None,
@@ -36,36 +40,56 @@ def predict(
     """What the model predicts over the posterior, with Sigma(theta), and its discrepancy given the data.
 
     That is at the data's points, or at new `x` for a simulator that takes x. `noise=True` adds the data's
-    errors, and so predicts a repeated measurement; at new x, give `noise` as the sd of one.
+    errors, and so predicts a repeated measurement; at new x, give `noise` as the sd of one. For an average,
+    give the list of models.
     """
     with open_team(comm) as team:
-        if not isinstance(result, Result):
+        one = partial(
+            _predict_one, data=data, x=x, noise=noise, draws=whole_number(draws, "draws", least=2), team=team
+        )
+        if isinstance(result, Result) and isinstance(model, Model):
+            return one(result, model)
+        if not isinstance(result, Result | Average):
             raise InputError(
                 f"result: expected what calibrate or load returns, but found {type(result).__name__}."
             )
-        posterior = Posterior(model, data)
-        sides = {"wanted_by": model.label, "offered_by": "the result"}
-        theta = result.theta[:, positions(posterior.parameters, result.parameters, **sides)]
-        same = x is None or (data.x is not None and np.array_equal(as_locations(x), data.x))
-        locations = None if x is None or same else posterior.observer.new_locations(x, "x")
-        draws = whole_number(draws, "draws", least=2)
-        errors = _measurement_errors(noise, posterior, locations)
-        team.require_same({"the result": digest(theta), "x": digest(locations), "draws": draws})
-        with posterior.on(team):
-            needed = matrix_bytes(posterior, len(data if locations is None else locations))
-            if needs_matrices(posterior) and needed > (memory := bytes_a_rank(team)):
-                raise InputError(
-                    f"These predictions take {needed / 1e9:.3g} GB, but a rank has {memory / 1e9:.3g} GB. Predict at "
-                    "fewer x at a time."
-                )
-            return predict_at(
-                theta, posterior, team, count=draws, seed=result.seed, x=locations, errors=errors
+        if isinstance(result, Result) or isinstance(model, Model):
+            raise InputError(
+                "predict takes one model with its result, or an average with its list of models. One model's "
+                "part of an average is result.models[name]."
             )
+        models = {each.name: each for each in distinct_models(model)}
+        positions(result.contributing(), list(models), wanted_by="the result", offered_by="the models")
+        return result.combined(
+            {name: one(result.models[name], models[name]) for name in result.contributing()}, draws
+        )
 
 
-def needs_matrices(posterior: Posterior) -> bool:
-    general = posterior.general
-    return general.dense_predictor or (posterior.discrepancy is not None and general.dense)
+def _predict_one(
+    result: Result,
+    model: Model,
+    *,
+    data: Data,
+    x: ArrayLike | None,
+    noise: bool | ArrayLike,
+    draws: int,
+    team: Team,
+) -> Prediction:
+    posterior = Posterior(model, data)
+    sides = {"wanted_by": model.label, "offered_by": "the result"}
+    theta = result.theta[:, positions(posterior.parameters, result.parameters, **sides)]
+    same = x is None or (data.x is not None and np.array_equal(as_locations(x), data.x))
+    locations = None if x is None or same else posterior.observer.new_locations(x, "x")
+    errors = _measurement_errors(noise, posterior, locations)
+    team.require_same({"the result": digest(theta), "x": digest(locations), "draws": draws})
+    with posterior.on(team):
+        needed = matrix_bytes(posterior, len(data if locations is None else locations))
+        if needs_matrices(posterior) and needed > (memory := bytes_a_rank(team)):
+            raise InputError(
+                f"These predictions take {needed / 1e9:.3g} GB, but a rank has {memory / 1e9:.3g} GB. Predict at "
+                "fewer x at a time."
+            )
+        return predict_at(theta, posterior, team, count=draws, seed=result.seed, x=locations, errors=errors)
 
 
 def matrix_bytes(posterior: Posterior, points: int) -> int:
@@ -88,25 +112,24 @@ def predict_at(
     chosen = np.resize(rng.permutation(len(theta)), count)
     tasks = np.array_split(theta[chosen], ceil(count / (1 if needs_matrices(posterior) else POINTS_A_TASK)))
 
-    def predict_task(index: int) -> list[tuple[Floats, Floats, Floats]]:
-        own_rng = stream(seed, Purpose.PREDICT, index)
-        return [
-            (
-                each.mean,
-                each.covariance.diagonal().sum(axis=0, keepdims=True),
-                each.covariance.draw(each.mean.shape, own_rng),
-            )
-            for each in truth.at(tasks[index])
-        ]
+    def predict_task(index: int) -> tuple[Floats, Floats, Floats, dict[str, Floats]]:
+        means, variances, drawn = truth.at(tasks[index], stream(seed, Purpose.PREDICT, index))
+        weights = model.weights_at(tasks[index][:, : len(model.prior)], x)
+        by_draw = {name: np.broadcast_to(each, (len(means), each.shape[1])) for name, each in weights.items()}
+        return means, variances.sum(axis=0, keepdims=True), drawn, by_draw
 
-    parts = [part for task in team.map(predict_task, range(len(tasks)), label="Predicting") for part in task]
-    means, variances, scatter = (np.concatenate(each) for each in zip(*parts, strict=True))
+    model = posterior.model
+    *parts, weights = zip(*team.map(predict_task, range(len(tasks)), label="Predicting"), strict=True)
+    means, variances, drawn = map(np.concatenate, parts)
     variance = means.var(axis=0, ddof=1) + variances.sum(axis=0) / count
     if errors is not False:
         extra, noise = _noise(errors, posterior, theta[chosen], means, rng)
-        variance, scatter = variance + extra, scatter + noise
+        variance, drawn = variance + extra, drawn + noise
+    bands = {
+        name: Band.of(np.concatenate([each[name] for each in weights]), len(variance)) for name in weights[0]
+    }
     where, names = (data.x, data.names) if x is None else (x, None)
-    return Prediction(means.mean(axis=0), np.sqrt(variance), means + scatter, where, names)
+    return Prediction(means.mean(axis=0), np.sqrt(variance), drawn, where, names, bands or None)
 
 
 def _measurement_errors(noise: bool | ArrayLike, posterior: Posterior, x: Floats | None) -> Floats | bool:

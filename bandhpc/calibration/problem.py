@@ -13,64 +13,83 @@ from bandhpc.core.prior import Prior
 from bandhpc.emulation.emulator import Emulator
 from bandhpc.models.emulated import EmulatedLikelihood, review
 from bandhpc.models.model import naming_failures
+from bandhpc.models.observer import Observer
 from bandhpc.models.posterior import Posterior
+from bandhpc.parallel.team import Team
 from bandhpc.refinement.record import Refinement
 from bandhpc.refinement.stage import effect_of_strays
 from bandhpc.sampling.target import Target
+
+MOST_PARAMETERS = 500
 
 
 @dataclass(frozen=True)
 class Problem:
     name: str
     prior: Prior
-    log_likelihood: Callable[[Floats], Floats]  # of theta
+    target: Target
     posterior: Posterior | None = None
     refinement: Refinement | None = None  # that made the posterior's emulator
+    remark: str | None = None
 
     @classmethod
-    def of_posterior(cls, posterior: Posterior) -> "Problem":
-        return cls(posterior.model.name, posterior.prior, posterior.log_likelihood, posterior)
+    def of_posterior(cls, posterior: Posterior, team: Team) -> "Problem":
+        """Collective."""
+        check_size(posterior.prior)
+        with posterior.on(team):
+            return cls(posterior.model.name, posterior.prior, posterior.target(), posterior)
+
+    @classmethod
+    def ruled_out(cls, name: str, reason: str) -> "Problem":
+        return cls(name, Prior({}), Target(0, lambda z: np.full(len(z), -np.inf)), remark=reason)
 
     @classmethod
     def of_function(cls, function: Callable[[Floats], Any], prior: Prior, *, vectorized: bool) -> "Problem":
         if not callable(function):
             raise InputError(f"log_likelihood: expected a function of theta, but found {function!r}.")
 
-        def log_likelihood(theta: Floats) -> Floats:
+        def log_likelihood(z: Floats) -> Floats:
+            theta = prior.theta(z)
             with naming_failures("the log likelihood", prior.names):
                 if vectorized:
                     return _checked_call(function, theta, theta)
                 return np.concatenate([_checked_call(function, point, point[None]) for point in theta])
 
-        return cls("likelihood", prior, log_likelihood)
-
-    def target(self) -> Target:
-        if self.posterior:
-            return self.posterior.target()
-        return Target(len(self.prior), lambda z: self.log_likelihood(self.prior.theta(z)))
+        check_size(prior)
+        return cls("likelihood", prior, Target(len(prior), log_likelihood, batched=vectorized))
 
     def fingerprint(self) -> dict[str, Any]:
         """The parts that can be told from their contents. User code is checked by calling it."""
-        predictor = self.posterior and self.posterior.model.predictor
         discrepancy = self.posterior and self.posterior.discrepancy
         return {
             "parameters": list(self.prior.names),
             "prior": self.prior.fingerprint(),
             "data": self.posterior and self.posterior.data.fingerprint(),
             "discrepancy": discrepancy and discrepancy.fingerprint,
-            "emulator": predictor.fit.fingerprint if isinstance(predictor, Emulator) else None,
+            "emulator": " ".join(emulator.fit.fingerprint for emulator, *_ in self._emulators()) or None,
         }
 
-    def review(self, theta: Floats) -> tuple[list[str], bool]:
-        """Warnings about a posterior with draws theta (n, p), and whether the model can bear it."""
-        if self.posterior and isinstance(emulator := self.posterior.model.predictor, Emulator):
-            warnings, bearable = review(self.posterior.observer, emulator, theta)
-            likelihood = self.posterior.likelihood
-            if self.refinement is None or not isinstance(likelihood, EmulatedLikelihood):
-                return warnings, bearable
-            faults = self.refinement.shortfalls(effect_of_strays(likelihood, theta))
-            return faults + self.refinement.cautions() + warnings, bearable and not faults
-        return [], True
+    def review(self, theta: Floats) -> tuple[list[str], list[str]]:
+        """For a posterior with draws theta (n, p): why the model cannot bear it, and lesser warnings."""
+        flaws: list[str] = []
+        warnings = [self.remark] if self.remark else []
+        for emulator, observer, own_theta in self._emulators():
+            found, bearable = review(observer, emulator, own_theta(theta))
+            owner = "" if observer.model.name == self.name else f"{observer.model.name}: "
+            (warnings if bearable else flaws).extend(owner + each for each in found)
+        if self.refinement and self.posterior and isinstance(self.posterior.likelihood, EmulatedLikelihood):
+            faults = self.refinement.shortfalls(effect_of_strays(self.posterior.likelihood, theta))
+            return faults + flaws, self.refinement.cautions() + warnings
+        return flaws, warnings
+
+    def _emulators(self) -> list[tuple[Emulator, Observer, Callable[[Floats], Floats]]]:
+        parts = self.posterior.model.parts(self.posterior.observer) if self.posterior else []
+        return [(each, *part) for part in parts if isinstance(each := part[0].model.predictor, Emulator)]
+
+
+def check_size(prior: Prior) -> None:
+    if len(prior) > MOST_PARAMETERS:
+        raise InputError(f"The prior has {len(prior)} parameters, but the limit is {MOST_PARAMETERS}.")
 
 
 def _checked_call(function: Callable[[Floats], Any], argument: Floats, theta: Floats) -> Floats:

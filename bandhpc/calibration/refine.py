@@ -7,10 +7,13 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
-from bandhpc.calibration.problem import Problem
+from bandhpc.calibration.jobs import OneModel
+from bandhpc.calibration.options import Options
+from bandhpc.calibration.problem import Problem, check_size
 from bandhpc.calibration.result import Result
-from bandhpc.calibration.resume import another_problem, given, read_output, require_unchanged
-from bandhpc.calibration.solve import Options, check_size, solve
+from bandhpc.calibration.result_file import Stored
+from bandhpc.calibration.resume import another_problem, given, require_unchanged, stored_run
+from bandhpc.calibration.solve import solve
 from bandhpc.core.arrays import digest, whole_number
 from bandhpc.core.data import Data
 from bandhpc.core.errors import InputError
@@ -75,7 +78,8 @@ def refine(
         problem = {"parameters": list(prior.names), "prior": prior.fingerprint(), "data": data.fingerprint()}
         team.require_same(problem | choices | {"budget": budget, "output": output and Path(output).name})
 
-        stored = team.on_root(lambda: _stored_result(options.output, problem, options))
+        earlier = stored_run(options.output, team)
+        stored = _refined_result(earlier, problem, options)
         refinement, runs_file = (
             stored.refinement if stored else None,
             options.output and runs_beside(options.output),
@@ -96,15 +100,14 @@ def refine(
 
         posterior = Posterior(Model(refinement.emulator, prior, name=name), data)
         options = replace(options, plan=options.plan | {"seed": seed})
-        with posterior.on(team):
-            final = replace(Problem.of_posterior(posterior), refinement=refinement)
-            return solve(final, options, team, resume=not fresh)
+        final = replace(Problem.of_posterior(posterior, team), refinement=refinement)
+        return solve(OneModel(final, options.limits, team), options, team, None if fresh else earlier)
 
 
-def _stored_result(output: Path | None, problem: dict[str, Any], options: Options) -> Result | None:
-    if output is None or (stored := read_output(output)) is None:
+def _refined_result(stored: Stored | None, problem: dict[str, Any], options: Options) -> Result | None:
+    if (output := options.output) is None or stored is None:
         return None
-    if stored.result.refinement is None:
+    if not isinstance(stored.result, Result) or stored.result.refinement is None:
         raise another_problem(output, "the method, since that run was no refinement")
     require_unchanged(
         output, stored.result.fingerprint | stored.result.settings, problem | given(options.plan)

@@ -1,26 +1,21 @@
 """What a calibration finds."""
 
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
-from math import floor, isfinite, log10
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
-from bandhpc.core.arrays import Floats
+from bandhpc.calibration.prediction import Band, Prediction
+from bandhpc.calibration.summaries import rounded, table_lines, verdict_lines
+from bandhpc.core.arrays import Floats, as_floats, require
+from bandhpc.core.errors import InputError
 from bandhpc.core.names import Names
 from bandhpc.refinement.record import Refinement
 from bandhpc.sampling.verdict import Diagnostics
 
-
-@dataclass(frozen=True)
-class Prediction:
-    """A posterior predictive distribution of n observables."""
-
-    mean: Floats  # (n,)
-    sd: Floats  # (n,)
-    draws: Floats  # (draws, n)
-    x: Floats | None
-    names: Names | None
+Derived = Callable[[dict[str, Floats]], ArrayLike]
 
 
 @dataclass(frozen=True, repr=False)
@@ -48,7 +43,7 @@ class Result:
     @property
     def theta(self) -> Floats:
         """All draws as (chain x draw, p)."""
-        return np.column_stack([draws.ravel() for draws in self.draws.values()])
+        return np.column_stack([np.zeros((self.log_likelihood.size, 0)), *map(np.ravel, self.draws.values())])
 
     @property
     def seed(self) -> int:
@@ -72,6 +67,27 @@ class Result:
     def r_hat(self) -> dict[str, float]:
         return dict(zip(self.draws, self.diagnostics.r_hat.tolist(), strict=True))
 
+    @property
+    def weights(self) -> dict[str, Band] | None:
+        """For a mixture, each model's weight at the data's points."""
+        return self.predictions.weights if self.predictions else None
+
+    def derived(self, function: Derived) -> Prediction:
+        """The posterior of a quantity. `function` maps each name's draws (N,) to values (N,), or (N, q)."""
+        count, what = self.log_likelihood.size, f'the derived quantity of "{self.name}"'
+        try:
+            values = as_floats(function({name: draws.flatten() for name, draws in self.draws.items()}), what)
+        except KeyError as error:
+            raise InputError(
+                f"{what} asks for {error}, but its parameters are {list(self.draws)}."
+            ) from error
+        if not self.draws or not values.ndim:
+            values = np.broadcast_to(values, (count, *values.shape))
+        if values.ndim > 2 or len(values) != count:
+            raise InputError(f"{what}: expected shape ({count},) or ({count}, q), but found {values.shape}.")
+        require(np.isfinite(values), values, what, "finite")
+        return Prediction(values.mean(axis=0), values.std(axis=0), values)
+
     def __repr__(self) -> str:
         state = "converged" if self.converged else "NOT converged"
         return (
@@ -81,35 +97,31 @@ class Result:
     def summary(self) -> str:
         """The verdict, a table of the parameters, and the evidence, as text."""
         found, (chains, length) = self.diagnostics, self.log_likelihood.shape
+        lines = verdict_lines(self.name, self.converged, self.warnings)
+        if self.draws:
+            lines += [*self.parameter_lines(), ""]
+        if self.weights:
+            rows = [
+                [name, *(f"{each:.3f}" for each in (band.mean.min(), band.mean.mean(), band.mean.max()))]
+                for name, band in self.weights.items()
+            ]
+            lines += [*table_lines([["weight over the data", "least", "mean", "most"], *rows]), ""]
+        lines.append(f"ln Z = {self.log_evidence:.3f} +- {self.log_evidence_error:.3f}")
+        if self.draws:
+            lines.append(
+                f"{chains} chains of {length} draws, {len(found.betas)} rungs, {found.round_trips} round trips, "
+                f"{self.calls} likelihood calls, seed {self.seed}"
+            )
+        return "\n".join(lines + ([str(self.refinement)] if self.refinement else []))
+
+    def parameter_lines(self) -> Iterator[str]:
+        found = self.diagnostics
         rows = [["parameter", "mean", "sd", "5%", "50%", "95%", "bulk ESS", "tail ESS", "R-hat"]]
         for (name, draws), bulk, tail, r_hat in zip(
             self.draws.items(), found.bulk_ess, found.tail_ess, found.r_hat, strict=True
         ):
             numbers = (draws.mean(), draws.std(), *np.quantile(draws, [0.05, 0.5, 0.95]))
             resolution = min(draws.std(), numbers[-1] - numbers[-3])
-            shown = (_rounded(number, resolution) for number in numbers)
+            shown = (rounded(number, resolution) for number in numbers)
             rows.append([name, *shown, f"{bulk:.0f}", f"{tail:.0f}", f"{r_hat:.3f}"])
-        first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
-        return "\n".join(
-            [
-                f"{self.name}: {'converged' if self.converged else 'NOT CONVERGED'}",
-                *(f"Warning: {warning}" for warning in self.warnings),
-                "",
-                *("  ".join([name.ljust(first), *map(str.rjust, cells, widths)]) for name, *cells in rows),
-                "",
-                f"ln Z = {self.log_evidence:.3f} +- {self.log_evidence_error:.3f}",
-                f"{chains} chains of {length} draws, {len(found.betas)} rungs, {found.round_trips} round trips, "
-                f"{self.calls} likelihood calls, seed {self.seed}",
-                *([str(self.refinement)] if self.refinement else []),
-            ]
-        )
-
-
-def _rounded(number: float, resolution: float) -> str:
-    """With the digits that show a hundredth of `resolution`."""
-    if not (isfinite(number) and number and 0 < resolution < np.inf):
-        return f"{number:.6g}"
-    decimals = 2 - floor(log10(resolution))
-    if -3 <= decimals <= 7:
-        return f"{number:.{max(decimals, 0)}f}"
-    return f"{number:.{min(max(floor(log10(abs(number))) + decimals, 0), 16)}e}"
+        return table_lines(rows)

@@ -1,97 +1,146 @@
 """A result on disk: groups that ArviZ reads, and the sampler's state for a run that goes on."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from bandhpc.calibration.result import Prediction, Result
+from bandhpc.calibration.average import Average
+from bandhpc.calibration.prediction import Band, Prediction
+from bandhpc.calibration.result import Result
 from bandhpc.refinement.record import Refinement
-from bandhpc.sampling.sampler import State
-from bandhpc.sampling.verdict import Diagnostics
+from bandhpc.sampling.averaging import Survey
+from bandhpc.sampling.odds import Jumps
+from bandhpc.sampling.plan import Plan
+from bandhpc.sampling.state import State
 from bandhpc.storage import netcdf
 from bandhpc.storage.files import PathLike
-from bandhpc.storage.records import flatten, restore
+from bandhpc.storage.netcdf import Arrays, Group
+from bandhpc.storage.records import flatten, pack, restore, unpack
 
-_PLAIN_FIELDS = (
-    "name",
-    "converged",
-    "warnings",
-    "calls",
-    "failed_calls",
-    "settings",
-    "fingerprint",
-    "versions",
-)
+_COMMON_FIELDS = ("converged", "warnings", "calls", "settings", "fingerprint", "versions")
+_RESULT_FIELDS = ("name", "failed_calls", *_COMMON_FIELDS)
+_AVERAGE_FIELDS = ("prior_weights", *_COMMON_FIELDS)
 _BY_DRAW = ("chain", "draw")
+_JUMPS = "jumps_between_models"
+
+Metadata = Mapping[str, Any]
 
 
 @dataclass(frozen=True)
 class Stored:
-    result: Result
-    state: State
+    result: Result | Average
+    progress: State | Survey
 
 
-def load(path: PathLike) -> Result:
-    """The result that `calibrate` or `sample` wrote. This needs neither MPI nor the model."""
-    return _result(*netcdf.read(Path(path), "result"))
+def load(path: PathLike) -> Result | Average:
+    """What `calibrate`, `refine` or `sample` wrote. This needs neither MPI nor the model."""
+    return read_stored(Path(path)).result
 
 
 def read_stored(path: Path) -> Stored:
     metadata, groups = netcdf.read(path, "result")
-    return Stored(_result(metadata, groups), restore(State, metadata["sampler"] | groups["sampler"]))
+    if "models" not in metadata:
+        return Stored(*_read_model(metadata, groups))
+    results, states = [], []
+    for own in metadata["models"]:
+        name = own["name"]
+        inner = {
+            key[1]: arrays for key, arrays in groups.items() if isinstance(key, tuple) and key[0] == name
+        }
+        result, state = _read_model(own, inner | {"posterior": groups[name]})
+        results.append(result)
+        states.append(state)
+    jumps = metadata["jumps"] and restore(Jumps, metadata["jumps"] | groups[metadata["jumps_group"]])
+    plain = {name: metadata[name] for name in _AVERAGE_FIELDS}
+    survey = Survey(restore(Plan, plain["settings"]), tuple(states), jumps=jumps, **metadata["survey"])
+    return Stored(Average({each.name: each for each in results}, jumps=jumps, **plain), survey)
 
 
 def write_stored(path: Path, stored: Stored) -> None:
-    result = stored.result
-    values, arrays = flatten(stored.state)
-    metadata = {name: getattr(result, name) for name in _PLAIN_FIELDS} | {
-        "parameters": result.parameters,
-        "log_evidence": result.log_evidence,
-        "log_evidence_error": result.log_evidence_error,
-        "sampler": values,
+    result, progress = stored.result, stored.progress
+    if isinstance(result, Result) and isinstance(progress, State):
+        metadata, groups = _model_parts(result, progress)
+    else:
+        assert isinstance(result, Average) and isinstance(progress, Survey)
+        metadata, groups = _average_parts(result, progress)
+    summary = {"log_evidence": result.log_evidence, "log_evidence_error": result.log_evidence_error}
+    netcdf.write(path, "result", metadata | summary, groups)
+
+
+def _average_parts(average: Average, survey: Survey) -> tuple[dict[str, Any], dict[str, Group]]:
+    metadata: dict[str, Any] = {name: getattr(average, name) for name in _AVERAGE_FIELDS} | {
+        "log_model_probabilities": average.log_model_probabilities,
+        "survey": {"joint_calls": survey.joint_calls, "current": survey.current},
+        "models": [],
+        "jumps": None,
+        "jumps_group": _JUMPS + "_" * max(len(name) for name in average.models) * (_JUMPS in average.models),
     }
+    groups = {}
+    for (name, result), state in zip(average.models.items(), survey.states, strict=True):
+        own, inner = _model_parts(result, state)
+        metadata["models"].append(own)
+        groups[name] = replace(inner.pop("posterior"), groups=inner)
+    if survey.jumps:
+        metadata["jumps"], arrays = flatten(survey.jumps)
+        axes = dict.fromkeys(arrays, ("model",)) | {"raw_index": _BY_DRAW}
+        groups[metadata["jumps_group"]] = Group(arrays, axes, {"model": np.array(list(average.models))})
+    return metadata, groups
+
+
+def _model_parts(result: Result, state: State) -> tuple[dict[str, Any], dict[str, Group]]:
+    metadata = {name: getattr(result, name) for name in _RESULT_FIELDS} | {"parameters": result.parameters}
+    metadata["sampler"], packed = pack(state)
     labels = dict(zip(_BY_DRAW, map(np.arange, result.log_likelihood.shape), strict=True))
     by_draw = {"posterior": result.draws, "sample_stats": {"total_log_likelihood": result.log_likelihood}}
-    groups = {
-        name: netcdf.Group(each, dict.fromkeys(each, _BY_DRAW), labels) for name, each in by_draw.items()
-    }
+    groups = {name: Group(each, dict.fromkeys(each, _BY_DRAW), labels) for name, each in by_draw.items()}
     if result.predictions:
-        metadata["observables"] = result.predictions.names
+        metadata |= {"observables": result.predictions.names, "mixed": list(result.predictions.weights or ())}
         groups["predicted"] = _prediction_group(result.predictions)
     if result.refinement:
         metadata["refinement"], refined = flatten(result.refinement)
-        groups["refinement"] = netcdf.Group(refined)
-    netcdf.write(path, "result", metadata, groups | {"sampler": netcdf.Group(arrays)})
+        groups["refinement"] = Group(refined)
+    return metadata, groups | {"sampler": Group({"state": packed})}
 
 
-def _prediction_group(prediction: Prediction) -> netcdf.Group:
+def _prediction_group(prediction: Prediction) -> Group:
     arrays = {"mean": prediction.mean, "sd": prediction.sd, "draws": prediction.draws}
     axes = {"mean": ("observable",), "sd": ("observable",), "draws": ("sample", "observable")}
+    labels = {"observable": np.array(prediction.names or range(len(prediction.mean)))}
     if prediction.x is not None:
         arrays["x"], axes["x"] = prediction.x, ("observable", "coordinate")[: prediction.x.ndim]
-    return netcdf.Group(
-        arrays, axes, {"observable": np.array(prediction.names or range(len(prediction.mean)))}
+    if prediction.weights:
+        arrays["weights"] = np.array([astuple(band) for band in prediction.weights.values()])
+        labels |= {
+            "model": np.array(list(prediction.weights)),
+            "statistic": np.array(list(Band.__annotations__)),
+        }
+        return Group(arrays, {**axes, "weights": ("model", "statistic", "observable")}, labels)
+    return Group(arrays, axes, labels)
+
+
+def _read_model(metadata: Metadata, groups: Mapping[Any, Arrays]) -> tuple[Result, State]:
+    state, predictions, refinement = (
+        unpack(State, metadata["sampler"], groups["sampler"]["state"]),
+        None,
+        None,
     )
-
-
-def _result(metadata: Mapping[str, Any], groups: Mapping[str, netcdf.Arrays]) -> Result:
-    predictions = None
     if predicted := groups.get("predicted"):
         names = metadata["observables"] and tuple(metadata["observables"])
-        predictions = Prediction(
-            predicted["mean"], predicted["sd"], predicted["draws"], predicted.get("x"), names
-        )
-    refinement = None
+        bands = zip(metadata["mixed"], predicted.get("weights", ()), strict=True)
+        weights = {name: Band(*rows) for name, rows in bands} or None
+        moments = predicted["mean"], predicted["sd"], predicted["draws"]
+        predictions = Prediction(*moments, predicted.get("x"), names, weights)
     if "refinement" in groups:
         refinement = restore(Refinement, metadata["refinement"] | groups["refinement"])
-    return Result(
+    result = Result(
         draws={name: groups["posterior"][name] for name in metadata["parameters"]},
         log_likelihood=groups["sample_stats"]["total_log_likelihood"],
-        diagnostics=restore(Diagnostics, metadata["sampler"] | groups["sampler"], "diagnostics."),
+        diagnostics=state.diagnostics,
         predictions=predictions,
         refinement=refinement,
-        **{name: metadata[name] for name in _PLAIN_FIELDS},
+        **{name: metadata[name] for name in _RESULT_FIELDS},
     )
+    return result, state

@@ -1,6 +1,6 @@
 """The measurements of a study, from its data table and covariance table."""
 
-from collections.abc import Iterable
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -22,14 +22,16 @@ _SD_TOLERANCE = 0.05
 class DataFiles:
     """The study's [data]. Its table may hold no column that the study does not use, since that could be an error."""
 
-    def __init__(self, keys: Section, more_columns: Iterable[str]) -> None:
+    def __init__(self, keys: Section, discrepancies: Sequence[str]) -> None:
         self._keys, self.file = keys, keys.path("file")
-        self._x = keys.texts("x") if "x" in keys else ["x"]
+        self.x_columns = keys.texts("x") if "x" in keys else ["x"]
         self._sources = keys.section("errors") if "errors" in keys else Section(keys.file, {})
         self._used = source_columns(self._sources)
-        named = [*self._used, *more_columns]
+        named = [*self._used, *discrepancies]
         try:
-            self.table = Quantities(self.file, ("mean", "variance", "sd", *self._x, *named))
+            self.table = Quantities(
+                self.file, ("mean", "variance", "sd", *self.x_columns, *named), unbounded=discrepancies
+            )
         except InputError as error:
             note = f" {keys.file} asks for the columns {quoted(named)}." if named else ""
             raise InputError(f"{error}{note}") from None
@@ -38,9 +40,9 @@ class DataFiles:
 
     def data(self) -> Data:
         keys, table, file = self._keys, self.table, self.file
-        x = np.column_stack([table[name] for name in self._x]) if "x" in keys or "x" in table else None
+        x = np.column_stack([table[name] for name in self.x_columns]) if "x" in keys or "x" in table else None
         common: dict[str, Any] = {
-            "x": x[:, 0] if x is not None and len(self._x) == 1 else x,
+            "x": x[:, 0] if x is not None and len(self.x_columns) == 1 else x,
             "names": table.names,
         }
         if "errors" in keys:

@@ -3,8 +3,9 @@
 from dataclasses import dataclass
 from typing import Any
 
+import numpy as np
+
 from bandhpc.cli.data_files import DataFiles, read_covariance
-from bandhpc.cli.error_sources import per_value
 from bandhpc.cli.priors import distribution
 from bandhpc.cli.section import Section
 from bandhpc.cli.simulators import UserFunction, read_function
@@ -48,7 +49,10 @@ def read_discrepancy(keys: Section, files: DataFiles) -> StudyDiscrepancy:
     if ".py:" in str(keys.value(key)):
         return StudyDiscrepancy(Discrepancy, {key: read_function(keys, key)})
     if key == "sd":
-        return StudyDiscrepancy(Discrepancy, {key: per_value(keys, key, files.table)})
+        sd = (
+            files.table[keys.text(key)] if isinstance(keys.value(key), str) else np.squeeze(keys.numbers(key))
+        )
+        return StudyDiscrepancy(Discrepancy, {key: sd})
     return StudyDiscrepancy(
         Discrepancy, {key: read_covariance(keys.path(key), files.table.names, files.file)}
     )

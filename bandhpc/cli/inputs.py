@@ -1,20 +1,22 @@
 """Reads the files that a study names, and refuses what can be refused before any computing."""
 
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 
 from bandhpc.cli.data_files import DataFiles
 from bandhpc.cli.discrepancies import StudyDiscrepancy, discrepancy_columns, read_discrepancy
+from bandhpc.cli.fixed_files import StudyPrediction
 from bandhpc.cli.priors import read_prior_table
 from bandhpc.cli.run_files import Wanted, read_runs
 from bandhpc.cli.section import located
 from bandhpc.cli.simulators import StudySimulator
-from bandhpc.cli.study import RunTables, SavedEmulator, Study
+from bandhpc.cli.study import RunTables, SavedEmulator, Study, StudyModel
+from bandhpc.core.arrays import Floats
 from bandhpc.core.data import Data
 from bandhpc.core.errors import InputError
 from bandhpc.core.prior import Prior
 from bandhpc.emulation.emulator import Emulator
+from bandhpc.models.discrepancy import Discrepancy
 from bandhpc.simulation.runs import Runs
 from bandhpc.storage.files import check_writable
 
@@ -26,39 +28,57 @@ class EmulatorFit:
 
 
 @dataclass(frozen=True)
+class ModelInputs:
+    prior: Prior
+    discrepancy: StudyDiscrepancy | None
+    source: EmulatorFit | Emulator | StudySimulator | Floats
+
+
+@dataclass(frozen=True)
 class Inputs:
     """Plain data, which one rank can read and send to the others."""
 
     data: Data | None
-    prior: Prior
-    discrepancy: StudyDiscrepancy | None
-    source: EmulatorFit | Emulator | StudySimulator
+    models: list[ModelInputs]  # in the study's order
 
 
 def read_inputs(study: Study) -> Inputs:
     _check_output(study)
-    stated = study.model.discrepancy
-    files = DataFiles(study.data, discrepancy_columns(stated)) if study.data else None
+    columns = [name for model in study.models for name in discrepancy_columns(model.discrepancy)]
+    files = DataFiles(study.data, columns) if study.data else None
     data = files.data() if files else None
-    prior, source = study.model.prior, study.model.source
-    prior_place = f"{study.file}, model.prior"
+    return Inputs(data, [_read_model(study, model, data, files) for model in study.models if model.needed])
+
+
+def _read_model(study: Study, model: StudyModel, data: Data | None, files: DataFiles | None) -> ModelInputs:
+    prior, source, prior_place = model.prior, model.source, f"{study.file}, {model.key}.prior"
     if isinstance(prior, Path):
         prior, prior_place = read_prior_table(prior), str(prior)
-    inputs = partial(Inputs, data, prior, read_discrepancy(stated, files) if stated and files else None)
+    discrepancy = read_discrepancy(model.discrepancy, files) if model.discrepancy and files else None
 
     if isinstance(source, SavedEmulator):
-        return inputs(Emulator.load(source.file))
-    if isinstance(source, RunTables):
-        if data is None or files is None:
-            raise InputError(
-                f"{study.file}, model: its runs are given as tables, so there is nothing to simulate."
-            )
-        return inputs(_read_fit(source, Wanted(prior.names, prior_place), data, files.file))
-    if source.options.get("takes_x") and (data is None or data.x is None):
+        return ModelInputs(prior, discrepancy, Emulator.load(source.file))
+    if isinstance(source, StudySimulator):
+        if source.options.get("takes_x") and (data is None or data.x is None):
+            where = files.file if files else "[data]"
+            raise InputError(f'{study.file}, {model.key}.takes_x: expected "x" in {where}, but found none.')
+        return ModelInputs(prior, discrepancy, source)
+    if data is None or files is None:
         raise InputError(
-            f'{study.file}, model.takes_x: expected "x" in {files.file if files else "[data]"}, but found none.'
+            f"{study.file}, {model.key}: it is given as tables, so there is nothing to simulate."
         )
-    return inputs(source)
+    if isinstance(source, StudyPrediction):
+        values, sd = source.at(data, files)
+        if sd is not None and discrepancy:
+            raise InputError(
+                f'{study.file}, {model.key}.discrepancy: {source.source} gives "sd" too. Remove one.'
+            )
+        return ModelInputs(
+            prior, discrepancy if sd is None else StudyDiscrepancy(Discrepancy, {"sd": sd}), values
+        )
+    return ModelInputs(
+        prior, discrepancy, _read_fit(source, Wanted(prior.names, prior_place), data, files.file)
+    )
 
 
 def _read_fit(tables: RunTables, parameters: Wanted, data: Data, data_file: Path) -> EmulatorFit:
@@ -73,7 +93,7 @@ def _read_fit(tables: RunTables, parameters: Wanted, data: Data, data_file: Path
 
 def _check_output(study: Study) -> None:
     data = [study.data.path(key) for key in ("file", "covariance") if key in study.data] if study.data else []
-    named = (study.file, *data, study.model.prior, *vars(study.model.source).values())
+    named = [study.file, *data, *(each for m in study.models for each in (m.prior, *vars(m.source).values()))]
     with located(f"{study.file}, output"):
         if study.output.resolve() in [path.resolve() for path in named if isinstance(path, Path)]:
             raise InputError(f"{study.output} is one of the study's inputs. Choose another name.")

@@ -1,20 +1,23 @@
 """What a study asks for, as calls of the library. Everything here is collective over the whole job."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
+from typing import Any
 
+from bandhpc.calibration.average import Average
 from bandhpc.calibration.calibrate import calibrate
 from bandhpc.calibration.refine import refine
 from bandhpc.calibration.result import Result
-from bandhpc.cli.inputs import EmulatorFit, Inputs, read_inputs
+from bandhpc.cli.inputs import EmulatorFit, ModelInputs, read_inputs
 from bandhpc.cli.log_options import LogOptions, overriding_log_options
 from bandhpc.cli.section import located
 from bandhpc.cli.simulators import StudySimulator
-from bandhpc.cli.study import Study, read_study
+from bandhpc.cli.study import Study, StudyModel, read_study
 from bandhpc.cli.user_code import load_simulator
+from bandhpc.core.data import Data
 from bandhpc.core.errors import InputError
-from bandhpc.core.predictor import Predictor
 from bandhpc.emulation.fit import emulate
 from bandhpc.models.discrepancy import Discrepancy
 from bandhpc.models.model import Model
@@ -25,15 +28,40 @@ from bandhpc.simulation.base import BaseSimulator
 from bandhpc.simulation.design import design
 from bandhpc.simulation.runs import Runs
 from bandhpc.simulation.simulate import simulate
-from bandhpc.simulation.store import Store, runs_beside
+from bandhpc.simulation.store import Store
+
+
+@dataclass(frozen=True)
+class Part:
+    """One model of the study, with its user code loaded."""
+
+    stated: StudyModel
+    inputs: ModelInputs
+    simulator: BaseSimulator | None
+    discrepancy: Discrepancy | None
+
+    @classmethod
+    def load(cls, stated: StudyModel, inputs: ModelInputs) -> "Part":
+        simulator = load_simulator(inputs.source) if isinstance(inputs.source, StudySimulator) else None
+        return cls(stated, inputs, simulator, inputs.discrepancy.make() if inputs.discrepancy else None)
+
+    @property
+    def runs(self) -> int | None:
+        """The size of its design, if it has one to simulate."""
+        return self.inputs.source.runs if isinstance(self.inputs.source, StudySimulator) else None
+
+    def model(self, predictor: Any) -> Model:
+        stated = self.stated
+        return Model(
+            predictor, self.inputs.prior, name=stated.name, weight=stated.weight, discrepancy=self.discrepancy
+        )
 
 
 @dataclass(frozen=True)
 class Pipeline:
     study: Study
-    inputs: Inputs
-    simulator: BaseSimulator | None
-    discrepancy: Discrepancy | None
+    data: Data | None
+    parts: list[Part]
     comm: Communicator | None
 
     @classmethod
@@ -47,60 +75,87 @@ class Pipeline:
             configure_logging(**log_options, progress=progress, switch=study.log_switch)
             inputs = team.on_root(lambda: read_inputs(study))
             with located(file):
-                simulator = (
-                    load_simulator(inputs.source) if isinstance(inputs.source, StudySimulator) else None
-                )
-                discrepancy = inputs.discrepancy.make() if inputs.discrepancy else None
-        return cls(study, inputs, simulator, discrepancy, comm)
+                parts = list(map(Part.load, [each for each in study.models if each.needed], inputs.models))
+        return cls(study, inputs.data, parts, comm)
 
-    def calibrate(self) -> Result:
-        source, data, prior, comm = self.inputs.source, self.inputs.data, self.inputs.prior, self.comm
+    def calibrate(self) -> Result | Average:
+        study, first, data = self.study, self.parts[0], self.data
         assert data is not None
-        name, options = (
-            self.study.model.name,
-            {"comm": comm, "output": self.study.output, **self.study.sampler_options},
-        )
-        if isinstance(source, StudySimulator) and source.runs:
-            with open_team(comm) as team:
-                team.on_root(partial(self._refuse_outdated_result, source.runs))
-            source = EmulatorFit(self.simulate(), source.components)
-        with located(self.study.file):
-            predictor: Predictor
-            if isinstance(source, EmulatorFit):
-                predictor = emulate(source.runs, data=data, components=source.components, comm=comm)
-            elif isinstance(source, StudySimulator):
-                assert self.simulator is not None
-                if source.refinement:
-                    return refine(self.simulator, prior, data, name=name, **source.refinement, **options)
-                predictor = self.simulator
-            else:
-                predictor = source
-            return calibrate(
-                Model(predictor, prior, name=name, discrepancy=self.discrepancy), data, **options
-            )
+        options = {"comm": self.comm, "output": study.output, **study.sampler_options}
+        with located(study.file):
+            if (
+                isinstance(source := first.inputs.source, StudySimulator)
+                and source.refinement
+                and first.simulator
+            ):
+                return refine(
+                    first.simulator,
+                    first.inputs.prior,
+                    data,
+                    name=first.stated.name,
+                    **source.refinement,
+                    **options,
+                )
+            with open_team(self.comm) as team:
+                # With stand-ins first, so that a fault in a mix does not wait for hours of simulation.
+                self._averaged([part.model(part.simulator or _unfitted) for part in self.parts])
+                team.on_root(self._refuse_outdated_result)
+            models = self._averaged([part.model(self._predictor(part)) for part in self.parts])
+            return calibrate(models if len(models) > 1 else models[0], data, **options)
 
-    def _refuse_outdated_result(self, runs: int) -> None:
-        """Before any call, since new runs make a new emulator and so another problem."""
-        output = self.study.output
-        if output.exists() and len(Store(runs_beside(output)).read()[1]) < runs:
-            raise InputError(
-                f"{output} is the result of fewer than {runs} runs. Remove or rename it, and keep "
-                f"{runs_beside(output).name}, whose runs will be used again."
-            )
-
-    def simulate(self, *, retry_failed: bool = False) -> Runs:
-        source, data, seed = self.inputs.source, self.inputs.data, self.study.sampler_options.get("seed", 0)
+    def simulate(self, *, retry_failed: bool = False) -> Iterator[tuple[Path, Runs]]:
+        """Each model's runs, and where they are kept."""
         with located(self.study.file):
-            if not (isinstance(source, StudySimulator) and self.simulator and source.runs):
+            if not any(part.runs for part in self.parts):
                 raise InputError(
                     'expected a model with a "simulator" or a "command", and "runs" for the size of its design.'
                 )
-            return simulate(
-                self.simulator,
-                design(self.inputs.prior, source.runs, seed=seed),
-                comm=self.comm,
-                output=runs_beside(self.study.output),
-                x=data.x if data else None,
-                seed=seed,
-                retry_failed=retry_failed,
-            )
+            for part in (part for part in self.parts if part.runs):
+                yield self.study.runs_file(part.stated), self._simulate(part, retry_failed=retry_failed)
+
+    def _averaged(self, models: list[Model]) -> list[Model]:
+        by_name = {each.name: each for each in models}
+        for each in self.study.mixes:
+            by_name[each.name] = each.make(by_name)
+        return [by_name[name] for name in self.study.averaged]
+
+    def _predictor(self, part: Part) -> Any:
+        source = part.inputs.source
+        if isinstance(source, StudySimulator):
+            if not source.runs:
+                return part.simulator
+            source = EmulatorFit(self._simulate(part), source.components)
+        if not isinstance(source, EmulatorFit):
+            return source
+        fit = partial(emulate, source.runs, data=self.data, components=source.components, comm=self.comm)
+        if len(self.study.models) == 1:
+            return fit()
+        with located(f'model "{part.stated.name}"'):
+            return fit()
+
+    def _refuse_outdated_result(self) -> None:
+        """Before any call, since new runs make a new emulator and so another problem."""
+        for part in self.parts if self.study.output.exists() else ():
+            file = self.study.runs_file(part.stated)
+            if part.runs and len(Store(file).read()[1]) < part.runs:
+                raise InputError(
+                    f"{self.study.output} is the result of fewer than {part.runs} runs. Remove or rename it, and "
+                    f"keep {file.name}, whose runs will be used again."
+                )
+
+    def _simulate(self, part: Part, *, retry_failed: bool = False) -> Runs:
+        assert part.simulator and part.runs
+        seed = self.study.sampler_options.get("seed", 0)
+        return simulate(
+            part.simulator,
+            design(part.inputs.prior, part.runs, seed=seed),
+            comm=self.comm,
+            output=self.study.runs_file(part.stated),
+            x=self.data.x if self.data else None,
+            seed=seed,
+            retry_failed=retry_failed,
+        )
+
+
+def _unfitted(theta: Any) -> None:
+    """Stands for a predictor that is yet to be made."""

@@ -12,11 +12,16 @@ from bandhpc.storage.tables import read_table
 
 
 class Quantities:
-    """The quantities may head the columns or label the rows, in any order and letter case."""
+    """The quantities may head the columns or label the rows, in any order and letter case.
 
-    def __init__(self, path: Path, known: Sequence[str]) -> None:
+    Those that are `unbounded` may be inf. Unknown ones are refused, unless `others` are allowed.
+    """
+
+    def __init__(
+        self, path: Path, known: Sequence[str], *, unbounded: Sequence[str] = (), others: bool = False
+    ) -> None:
         known = [name.casefold() for name in known]
-        table = read_table(path, numeric=known)
+        table = read_table(path, numeric=known, allow_missing=others, allow_infinite=bool(unbounded))
         self._path, self._table = path, table
         in_rows, in_columns = (
             sum(heading.casefold() in known for heading in headings)
@@ -31,7 +36,7 @@ class Quantities:
         self._in_rows = in_rows / len(table.lines) > in_columns / len(table.columns)
         headings = (table.labels or ()) if self._in_rows else table.columns
         for index, heading in enumerate(headings):
-            if heading.casefold() not in known:
+            if heading.casefold() not in known and not others:
                 place = f"line {table.lines[index]}" if self._in_rows else "header"
                 raise InputError(
                     f'{path}, {place}: found "{heading}", but expected one of {quoted(known)}.'
@@ -41,6 +46,9 @@ class Quantities:
         self._values = table.values if self._in_rows else table.values.T
         names = table.columns if self._in_rows else table.labels
         self.names: Names | None = names and as_names(names, len(names), f"{path}, first column")
+        for key in (key for key in known if key in self):
+            infinite = key in map(str.casefold, unbounded)
+            self.require(key, np.isfinite(self[key]) | (infinite & (self[key] > 0)), "a finite number")
 
     def __contains__(self, key: str) -> bool:
         return key.casefold() in self._keys

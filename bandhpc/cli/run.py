@@ -12,7 +12,6 @@ from bandhpc.cli.pipeline import Pipeline
 from bandhpc.core.errors import InputError, ModelError
 from bandhpc.parallel.launch import Communicator, launched_rank, refuse_split_launch, world
 from bandhpc.parallel.team import open_team
-from bandhpc.simulation.store import runs_beside
 
 logger = logging.getLogger(__name__)
 
@@ -31,13 +30,11 @@ def run(study_file: Path, log_flags: LogOptions, progress: str) -> Exit:
 def simulate(study_file: Path, log_flags: LogOptions, progress: str, *, retry_failed: bool) -> Exit:
     def work(comm: Communicator | None) -> tuple[str, Exit]:
         pipeline = Pipeline.open(study_file, log_flags, progress, comm, needs_data=False)
-        runs = pipeline.simulate(retry_failed=retry_failed)
-        lines = [
-            f"{len(runs)} runs, of which {len(runs.failures)} failed, are in {runs_beside(pipeline.study.output)}"
-        ]
-        lines += [f"run {run}: the simulator {failure.reason}" for run, failure in runs.failures.items()][
-            :FAILURES_SHOWN
-        ]
+        lines = []
+        for file, runs in pipeline.simulate(retry_failed=retry_failed):
+            lines.append(f"{len(runs)} runs, of which {len(runs.failures)} failed, are in {file}")
+            shown = list(runs.failures.items())[:FAILURES_SHOWN]
+            lines += [f"run {run}: the simulator {failure.reason}" for run, failure in shown]
         return "\n".join(lines), Exit.SUCCESS
 
     return _as_job(work)

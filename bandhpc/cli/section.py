@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from bandhpc.core.arrays import whole_number
 from bandhpc.core.errors import InputError
@@ -101,6 +102,14 @@ class Section:
         if value <= above:
             raise self.refusal(key, f"above {above:g}")
         return float(value)
+
+    def numbers(self, key: str) -> list[float]:
+        """A number or a list of them. inf is one, and is left to the caller."""
+        value = self.value(key)
+        listed: list[Any] = value if isinstance(value, list) else [value]
+        if not listed or not all(type(each) in (int, float) for each in listed):
+            raise self.refusal(key, "a number or a list of numbers, without quotes")
+        return [float(each) for each in listed]
 
     def resolve(self, path: str) -> Path:
         """Paths are relative to the file that names them."""

@@ -1,27 +1,32 @@
 """The study file: what it may say, checked without opening the files that it names."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
+from bandhpc.cli.fixed_files import FIXED_KEYS, StudyPrediction
 from bandhpc.cli.log_options import LogOptions, study_log_options
+from bandhpc.cli.mixes import StudyMix, needed_for, read_averaged, read_mixes
 from bandhpc.cli.priors import read_inline_prior
 from bandhpc.cli.section import Section
 from bandhpc.cli.simulators import FUNCTION_KEYS, PROGRAM_KEYS, StudySimulator, read_simulator
 from bandhpc.core.errors import InputError
 from bandhpc.core.prior import Prior
+from bandhpc.simulation.store import runs_beside
 
 # The least value of each option of `calibrate`. Their defaults are left to it.
 _SAMPLER_OPTIONS = {"seed": 0, "ess": 1, "chains": 2, "max_calls": 1, "tiles": 1, "matrix_ranks": 1}
-_TOP_LEVEL = (*_SAMPLER_OPTIONS, "output")
-_MODEL_KEYS = ("name", "prior", "discrepancy")
+_TOP_LEVEL = (*_SAMPLER_OPTIONS, "output", "average")
+_MODEL_KEYS = ("name", "weight", "prior", "discrepancy")
 # Each way to give a model's predictions, and the keys that go with it.
 _SOURCES = {
     "design": ("design", "outputs", "outputs_sd", "components"),
     "emulator": ("emulator",),
     "simulator": FUNCTION_KEYS,
     "command": PROGRAM_KEYS,
+    "prediction": FIXED_KEYS,
 }
 
 
@@ -38,12 +43,18 @@ class SavedEmulator:
     file: Path
 
 
+Source = RunTables | SavedEmulator | StudySimulator | StudyPrediction
+
+
 @dataclass(frozen=True)
 class StudyModel:
     name: str
+    key: str  # of its table, for a message
+    weight: float
     prior: Prior | Path
-    source: RunTables | SavedEmulator | StudySimulator
+    source: Source
     discrepancy: Section | None
+    needed: bool = True  # for what is averaged
 
 
 @dataclass(frozen=True)
@@ -52,30 +63,31 @@ class Study:
     output: Path
     sampler_options: dict[str, Any]  # for calibrate
     data: Section | None
-    model: StudyModel
+    models: list[StudyModel]
+    mixes: list[StudyMix]
+    averaged: list[str]  # names of models and mixes
     log: LogOptions
 
     @property
     def log_switch(self) -> Path:
         return self.output.with_name(f"{self.output.name}.log-switch")
 
+    def runs_file(self, model: StudyModel) -> Path:
+        if len(self.models) == 1:
+            return runs_beside(self.output)
+        return self.output.with_suffix(f".{quote(model.name, safe='')}.runs.h5")
+
 
 def read_study(file: Path, *, needs_data: bool = True) -> Study:
     study = Section.read(file)
-    study.allow((*_TOP_LEVEL, "data", "model", "log"))
+    study.allow((*_TOP_LEVEL, "data", "model", "mix", "log"))
     data = study.section("data") if needs_data or "data" in study else Section(file, {})
     data.allow(("file", "covariance", "x", "errors", "groups"), top_level=_TOP_LEVEL)
-    models = study.sections("model")
-    if len(models) != 1:
-        raise InputError(
-            f"{file}: expected one [[model]] table, but found {len(models)}. "
-            "Averaging over models is not supported yet: give each a study of its own."
-        )
-    for owner, key in ((study, "matrix_ranks"), (models[0], "discrepancy")):
-        if key in owner and "budget" in models[0]:
-            raise InputError(
-                f'{owner.place(key)}: refinement does not take this key. Use "runs" in place of "budget".'
-            )
+    models = [_read_model(keys) for keys in _model_tables(study)]
+    names = [each.name for each in models]
+    mixes = read_mixes(study, names, _TOP_LEVEL)
+    averaged = read_averaged(study, names, mixes)
+    needed = needed_for(averaged, mixes)
     output = study.path("output") if "output" in study else file.with_suffix(".nc")
     if output.is_dir():
         raise InputError(f"{study.place('output')}: expected a file's name, but {output} is a folder.")
@@ -86,9 +98,30 @@ def read_study(file: Path, *, needs_data: bool = True) -> Study:
             key: study.whole(key, least=n) for key, n in _SAMPLER_OPTIONS.items() if key in study
         },
         data=data if "data" in study else None,
-        model=_read_model(models[0]),
+        models=[replace(each, needed=each.name in needed) for each in models],
+        mixes=[each for each in mixes if each.name in needed],
+        averaged=averaged,
         log=study_log_options(study.section("log"), _TOP_LEVEL) if "log" in study else {},
     )
+
+
+def _model_tables(study: Section) -> list[Section]:
+    """Where there are several, each needs a name, by which messages then know it."""
+    tables = study.sections("model")
+    if not tables:
+        raise study.refusal("model", "one or more [[model]] tables")
+    if len(tables) > 1:
+        numbered = (replace(keys, prefix=f"model {number}.") for number, keys in enumerate(tables, 1))
+        tables = [replace(keys, prefix=f'model "{keys.text("name")}".') for keys in numbered]
+    for keys in (keys for keys in tables if "budget" in keys):
+        if len(tables) > 1 or "mix" in study:
+            raise InputError(f'{keys.place("budget")}: refinement takes one model. Use "runs" in its place.')
+        for owner, key in ((study, "matrix_ranks"), (keys, "discrepancy")):
+            if key in owner:
+                raise InputError(
+                    f'{owner.place(key)}: refinement does not take this key. Use "runs" in place of "budget".'
+                )
+    return tables
 
 
 def _read_model(model: Section) -> StudyModel:
@@ -97,21 +130,26 @@ def _read_model(model: Section) -> StudyModel:
             f"{model.place('output')}: the program's is \"output_file\", and the result's belongs at the top."
         )
     model.allow(dict.fromkeys(chain(_MODEL_KEYS, *_SOURCES.values())), top_level=_TOP_LEVEL)
-    inline = isinstance(model.value("prior"), dict)
+    prior: Prior | Path = Prior({})
+    if "prior" in model or "prediction" not in model:
+        inline = isinstance(model.value("prior"), dict)
+        prior = read_inline_prior(model.section("prior")) if inline else model.path("prior")
     return StudyModel(
         name=model.text("name") if "name" in model else "model",
-        prior=read_inline_prior(model.section("prior")) if inline else model.path("prior"),
+        key=model.prefix.rstrip("."),
+        weight=model.number("weight", above=0) if "weight" in model else 1.0,
+        prior=prior,
         source=_read_source(model),
         discrepancy=model.section("discrepancy") if "discrepancy" in model else None,
     )
 
 
-def _read_source(model: Section) -> RunTables | SavedEmulator | StudySimulator:
+def _read_source(model: Section) -> Source:
     kind = next((kind for kind in _SOURCES if kind in model), None)
     if kind is None:
         raise InputError(
-            f'{model.file}, model: expected "design" and "outputs", or "emulator", "simulator" or "command", '
-            "but found none of them."
+            f'{model.place("").rstrip(".")}: expected "design" and "outputs", or "emulator", "simulator", "command" '
+            'or "prediction", but found none of them.'
         )
     for key in model.entries:
         if key not in (*_MODEL_KEYS, *_SOURCES[kind]):
@@ -120,6 +158,8 @@ def _read_source(model: Section) -> RunTables | SavedEmulator | StudySimulator:
             )
     if kind == "emulator":
         return SavedEmulator(model.path("emulator"))
+    if kind == "prediction":
+        return StudyPrediction.read(model)
     if kind != "design":
         return read_simulator(model)
     return RunTables(

@@ -151,6 +151,14 @@ def square_root(matrix: Floats) -> Floats:
     return result
 
 
+def require_semidefinite(matrix: Floats, what: str) -> None:
+    root, sd = square_root(matrix), np.sqrt(np.diagonal(matrix))
+    for row, _ in np.argwhere(np.abs(root @ root.T - matrix) > 1e-3 * sd * sd[:, None] + 1e-300)[:1]:
+        raise InputError(
+            f"{what} is not positive semidefinite: a combination of rows, with row {row}, has a negative variance."
+        )
+
+
 def symmetrised(matrix: Floats, what: str, names: Sequence[str] | None = None) -> Floats:
     """Matrices (..., n, n) made exactly symmetric, refused if that takes more than rounding."""
     require(np.isfinite(matrix), matrix, what, "finite", names)

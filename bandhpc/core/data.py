@@ -6,7 +6,7 @@ from functools import cached_property
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bandhpc.core.arrays import Floats, Integers, as_floats, digest, require
+from bandhpc.core.arrays import Booleans, Floats, Integers, as_floats, digest, require
 from bandhpc.core.covariance import Dense, Diagonal, cholesky, symmetrised
 from bandhpc.core.errors import InputError
 from bandhpc.core.names import Names, as_names, positions
@@ -103,6 +103,27 @@ class Data:
                 "The numbers must agree unless both sides name their observables."
             )
         return np.arange(count)
+
+    def describe(self, row: int, x: Floats | None = None) -> str:
+        """One of the data's points, or of the new points `x`, for a message."""
+        places = self.x if x is None else x
+        name = f' "{self.names[row]}"' if self.names and x is None else ""
+        return f"point {row}{name}" + ("" if places is None else f" (x = {places[row].tolist()})")
+
+    def same_points(self, x: Floats) -> Booleans:
+        """(new, n): a new point that lies at exactly one of the data's is that point, and shares every error."""
+        assert self.x is not None
+        equal = (x.reshape(len(x), 1, -1) == self.x.reshape(len(self), -1)).all(axis=2)
+        same: Booleans = equal & (equal.sum(axis=1, keepdims=True) == 1)
+        return same
+
+    def coinciding(self, x: Floats) -> Floats:
+        """(m, m): 1 for pairs of `x` that are one point. The data's points may come first, and then new ones."""
+        same, known = np.eye(len(x)), len(self)
+        if self.x is not None and np.array_equal(x[:known], self.x) and len(x) > known:
+            equal = self.same_points(x[known:])
+            same[known:, :known], same[:known, known:] = equal, equal.T
+        return same
 
     def _checked_sd(self, sd: Floats) -> Floats:
         if sd.shape not in ((), self.y.shape):

@@ -5,5 +5,9 @@ class InputError(ValueError):
     """Input that bandhpc refuses. The message names the place, what was expected and what was found."""
 
 
+class RuledOutError(InputError):
+    """A model whose evidence is zero by its own account. An average sets it aside."""
+
+
 class ModelError(RuntimeError):
     """User code crashed or returned something unusable. The message names the model and theta."""

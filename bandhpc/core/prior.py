@@ -1,6 +1,6 @@
 """Independent priors, and the coordinates z in which they are a standard normal."""
 
-from collections.abc import Mapping
+from collections.abc import ItemsView, Mapping
 from functools import cached_property
 from typing import Any
 
@@ -29,9 +29,9 @@ class Prior:
     """
 
     def __init__(self, distributions: PriorLike) -> None:
-        if not isinstance(distributions, Mapping) or not distributions:
+        if not isinstance(distributions, Mapping):
             raise InputError(
-                "prior: expected a dictionary from at least one parameter's name to its SciPy distribution, "
+                "prior: expected a dictionary from each parameter's name to its SciPy distribution, "
                 f"but found {distributions!r}."
             )
         self.names = as_names(distributions, len(distributions), "prior")
@@ -48,11 +48,13 @@ class Prior:
             raise InputError(f'prior: "{name}" is the name of a parameter of the errors too. Rename it.')
         return Prior({**self._distributions, **more}) if more else self
 
+    def items(self) -> ItemsView[str, Any]:
+        return self._distributions.items()
+
     def log_density(self, theta: Floats) -> Floats:
         """(B, p) -> (B,), normalised."""
         columns = zip(self._marginals, theta.T, strict=True)
-        densities: Floats = np.sum([marginal.log_density(column) for marginal, column in columns], axis=0)
-        return densities
+        return sum((marginal.log_density(column) for marginal, column in columns), np.zeros(len(theta)))
 
     def theta(self, z: Floats) -> Floats:
         """The parameters (B, p) at z (B, p)."""
@@ -107,7 +109,7 @@ class Prior:
     def _table(self) -> tuple[Floats, Booleans]:
         """Coefficients (4, p * CELLS) of the cubic through each cell's four nearest nodes, and its check."""
         z = np.arange(-2, 2 * CELLS + 3) / (2 * CELLS_PER_UNIT) - TABLE_REACH
-        exact = np.array([marginal.theta(z) for marginal in self._marginals])
+        exact = np.array([marginal.theta(z) for marginal in self._marginals]).reshape(-1, len(z))
         nodes, middles = sliding_window_view(exact[:, ::2], 4, axis=1), exact[:, 3:-3:2]
         with np.errstate(all="ignore"):
             before, start, end, after = np.moveaxis(nodes, 2, 0)

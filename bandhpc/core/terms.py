@@ -35,10 +35,15 @@ class Parts:
 
     def scaled(self, factors: Floats) -> "Parts":
         """With the sd at each point of the batch multiplied by its factor."""
-        squares = factors[:, None] ** 2
-        blocks = tuple(partial(_scaled_block, block, squares[:, :, None]) for block in self.blocks)
+        return self.weighted(factors[:, None])
+
+    def weighted(self, weights: Floats) -> "Parts":
+        """With each sd multiplied by its weight, (B or 1, n or 1). A weight of 0 cancels even an infinite sd."""
+        blocks = tuple(partial(_weighted_block, block, weights) for block in self.blocks)
+        squares, own = weights**2, weights[0] if len(weights) == 1 else weights[:, None]
+        variances = squares * np.where(squares > 0, self.variances, 0.0)
         return Parts(
-            squares * self.variances, blocks, tuple(factors[:, None, None] * c for c in self.columns)
+            variances[0] if len(variances) == 1 else variances, blocks, tuple(own * c for c in self.columns)
         )
 
     def without_columns(self) -> "Parts":
@@ -122,8 +127,10 @@ def nominal(terms: Iterable[Term], y: Floats) -> Parts:
     return total(terms, Points(np.zeros((1, 0)), ones, y[None]))
 
 
-def _scaled_block(block: Block, squares: Floats, points: Integers, rows: Index, columns: Index) -> Floats:
-    return squares[points] * block(points, rows, columns)
+def _weighted_block(block: Block, weights: Floats, points: Integers, rows: Index, columns: Index) -> Floats:
+    own = weights[points] if len(weights) > 1 else weights
+    factors = own[:, :, None] ** 2 if own.shape[1] == 1 else own[:, rows, None] * own[:, None, columns]
+    return factors * block(points, rows, columns)
 
 
 def _product(factors: Floats, points: Integers, rows: Index, columns: Index) -> Floats:

@@ -7,12 +7,13 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bandhpc.core.arrays import Floats, as_floats, require
-from bandhpc.core.covariance import Dense, Diagonal, square_root, symmetrised
+from bandhpc.core.arrays import Floats, as_floats, digest, require
+from bandhpc.core.covariance import Dense, Diagonal, require_semidefinite, symmetrised
 from bandhpc.core.errors import InputError
 from bandhpc.core.gaussian import Gaussian
+from bandhpc.core.names import Names
 from bandhpc.core.predictor import FailedCallError
-from bandhpc.core.terms import Parts, Points, Term
+from bandhpc.core.terms import Parts, Points, Term, fixed
 from bandhpc.simulation.outcome import stack
 
 if TYPE_CHECKING:
@@ -24,7 +25,8 @@ Given = ArrayLike | Callable[[Floats, Floats | None], ArrayLike]
 class Discrepancy:
     """How far the model may be from the truth: an `sd`, a number or (n,), or a covariance `cov` (n, n).
 
-    Either may be a function of (theta, x). For one whose size is learnt from the data, see `GPDiscrepancy`.
+    An infinite variance says that the model knows nothing of that point. Either may be a function of (theta, x).
+    For one whose size is learnt from the data, see `GPDiscrepancy`.
     """
 
     def __init__(self, *, sd: Given | None = None, cov: Given | None = None) -> None:
@@ -48,34 +50,40 @@ class Discrepancy:
             raise InputError(
                 f"x: {what} is known only at the data's points. Give it as a function of (theta, x)."
             )
-        if given.shape not in (((), (size,)) if self._kind == "sd" else ((size, size),)):
-            raise InputError(f"{what} has shape {given.shape}, but there are {size} data.")
-        if self._kind == "cov":
-            return Term.of(Dense(_semidefinite(symmetrised(given, what, data.names), what)))
-        require(given >= 0, given, what, "a number that is not negative", data.names)
-        require(given < np.inf, given, what, "finite, or the evidence of this model is zero", data.names)
-        return Term.of(Diagonal(np.broadcast_to(given**2, size)))
+        unbounded, errors = self._checked(given.copy(), size, what, data.names)
+        return Term(
+            partial(fixed, Parts.of(errors) + Parts(unbounded)), digest(given), dense=self._kind == "cov"
+        )
 
     def _called(self, function: Callable[..., Any], x: Floats | None, size: int, points: Points) -> Parts:
-        errors = []
-        for theta in points.theta:
+        errors, unbounded = [], np.zeros((len(points.theta), size))
+        for row, theta in enumerate(points.theta):
             try:
                 value = function(theta.copy(), None if x is None else x.copy())
-                errors.append(Gaussian(np.zeros(size), **{self._kind: value}))
-                # Only once: a factorisation more at every call would double the cost.
-                if self._kind == "cov" and not self._tried and not callable(value):
-                    _semidefinite(errors[-1].cov, "its cov")
-                    self._tried = True
+                if callable(value):
+                    errors.append(Gaussian(np.zeros(size), **{self._kind: value}))
+                    continue
+                what = f"its {self._kind}"
+                unbounded[row], finite = self._checked(as_floats(value, what), size, what, None)
+                errors.append(Gaussian.structured(np.zeros(size), finite))
             except Exception as error:
                 raise FailedCallError(theta, f"has a discrepancy that failed with {error!r}") from error
-        return Parts.of(stack(errors).structure)
+        return Parts.of(stack(errors).structure) + Parts(unbounded)
 
-
-def _semidefinite(matrix: Floats, what: str) -> Floats:
-    """W could hide a negative direction of V, so V is checked alone."""
-    root, sd = square_root(matrix), np.sqrt(np.diagonal(matrix))
-    for row, _ in np.argwhere(np.abs(root @ root.T - matrix) > 1e-3 * sd * sd[:, None] + 1e-300)[:1]:
-        raise InputError(
-            f"{what} is not positive semidefinite: a combination of rows, with row {row}, has a negative variance."
-        )
-    return matrix
+    def _checked(
+        self, given: Floats, size: int, what: str, names: Names | None
+    ) -> tuple[Floats, Diagonal | Dense]:
+        """Variances that are 0 or infinite, and the rest of V."""
+        if given.shape not in (((), (1,), (size,)) if self._kind == "sd" else ((size, size),)):
+            raise InputError(f"{what} has shape {given.shape}, but there are {size} data.")
+        if self._kind == "sd":
+            require(given >= 0, given, what, "a number that is not negative", names)
+            return np.zeros(size), Diagonal(np.broadcast_to(given**2, size))
+        unbounded = np.diagonal(given) == np.inf
+        given[unbounded], given[:, unbounded] = 0.0, 0.0
+        matrix = symmetrised(given, what, names)
+        # W could hide a negative direction of V. Only once: a factorisation at every call would double the cost.
+        if not self._tried:
+            require_semidefinite(matrix, what)
+            self._tried = True
+        return np.where(unbounded, np.inf, 0.0), Dense(matrix)

@@ -76,8 +76,7 @@ def runs_in_z(model: Model, emulator: Emulator) -> Floats:
 
 def review(observer: Observer, emulator: Emulator, theta: Floats) -> tuple[list[str], bool]:
     """Warnings about a posterior with draws theta (n, p), and whether the emulator can bear it."""
-    model, theta = observer.model, theta[:, : len(observer.model.prior)]
-    warnings = list(emulator.warnings)
+    model, warnings = observer.model, list(emulator.warnings)
     outside = emulator.share_outside(theta[:, model.columns])[np.argsort(model.columns)]
     if outside.max() > NOTABLE_OUTSIDE:
         names = quoted(np.array(model.prior.names)[outside > NOTABLE_OUTSIDE])

@@ -82,7 +82,7 @@ class GeneralLikelihood:
         self._constant = constant
 
     def __call__(self, point: Floats) -> Floats:
-        whole = self.dense and (self._size <= LARGEST_BATCHED or self.dear[0])
+        whole = self.dense and (self._size <= LARGEST_BATCHED or self.dear[: self._own].any())
         rows = max(ENTRIES_AT_ONCE // (self._size * (self._size if whole else 16)), 1)
         if len(point) <= rows:
             return self._evaluate(point)

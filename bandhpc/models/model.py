@@ -1,25 +1,36 @@
 """A model: a predictor, and a prior over its parameters."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from typing import Any
+from copy import copy
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from bandhpc.core.arrays import Floats, Integers
+from bandhpc.core.data import Data
 from bandhpc.core.errors import InputError
 from bandhpc.core.gaussian import Gaussian
-from bandhpc.core.names import positions
+from bandhpc.core.names import as_names, positions
 from bandhpc.core.predictor import FailedCallError, Predictor
 from bandhpc.core.prior import Prior, PriorLike, as_prior
 from bandhpc.emulation.emulator import Emulator
 from bandhpc.models.discrepancy import Discrepancy
 from bandhpc.simulation.base import BaseSimulator
+from bandhpc.simulation.fixed import Fixed
 from bandhpc.simulation.simulator import Simulator
+
+if TYPE_CHECKING:
+    from bandhpc.models.observer import Observer
+    from bandhpc.models.posterior import Law, Posterior
+
+DEFAULT_NAME = "model"
 
 
 class Model:
-    """`predictor` is an emulator, a `Simulator`, or a plain function from theta (p,) to outputs (n,).
+    """`predictor` is an emulator, a `Simulator`, or a plain function from theta (p,) to outputs (n,). An
+    array (n,) or a `Fixed` is a prediction with no parameters, and needs no prior.
 
     `prior` maps each parameter's name to a continuous SciPy distribution, in the order that they have in
     theta. `weight` is the model's prior weight among several, and `discrepancy` its own error.
@@ -27,10 +38,10 @@ class Model:
 
     def __init__(
         self,
-        predictor: Predictor | Callable[..., Any],
-        prior: Prior | PriorLike,
+        predictor: Predictor | Callable[..., Any] | ArrayLike,
+        prior: Prior | PriorLike | None = None,
         *,
-        name: str = "model",
+        name: str = DEFAULT_NAME,
         weight: float = 1.0,
         discrepancy: Discrepancy | None = None,
     ) -> None:
@@ -38,6 +49,13 @@ class Model:
             raise InputError(f"name is {name!r}, but a model's name must be non-empty text.")
         if not isinstance(weight, int | float | np.number) or not 0 < weight < np.inf:
             raise InputError(f'model "{name}": weight is {weight!r}, but it must be positive and finite.')
+        if isinstance(predictor, np.ndarray | list | tuple):
+            with naming_failures(f'model "{name}"', ()):
+                predictor = Fixed(predictor)
+        if isinstance(predictor, Fixed) and prior:
+            raise InputError(f'model "{name}": a fixed prediction has no parameters, so it takes no prior.')
+        if prior is None and not isinstance(predictor, Fixed):
+            raise InputError(f'model "{name}": expected a prior, or {{}} if it has no parameters.')
         if not isinstance(predictor, Predictor) and not callable(predictor):
             raise InputError(
                 f'model "{name}": expected a function, a Simulator or an emulator, but found '
@@ -50,7 +68,7 @@ class Model:
         self.discrepancy = discrepancy
         self.name: str = name
         self.weight = float(weight)
-        self.prior: Prior = as_prior(prior)
+        self.prior: Prior = as_prior({} if prior is None else prior)
         self.predictor: Predictor = predictor if isinstance(predictor, Predictor) else Simulator(predictor)
         self.columns: Integers = self._match_parameters()
 
@@ -62,6 +80,30 @@ class Model:
     def ranks(self) -> int | None:
         """The ranks that make one call together, if its simulator asks for a group."""
         return self.predictor.ranks if isinstance(self.predictor, BaseSimulator) else None
+
+    @property
+    def takes_x(self) -> bool:
+        return isinstance(self.predictor, BaseSimulator) and self.predictor.takes_x
+
+    @property
+    def states_error(self) -> bool:
+        return self.discrepancy is not None
+
+    def facing(self, data: Data) -> "Model":
+        """The model to confront these data with. A mixture is made only now."""
+        return self
+
+    def parts(self, observer: "Observer") -> list[tuple["Observer", Callable[[Floats], Floats]]]:
+        """The plain models that it is made of, and how each one's theta follows from the posterior's points."""
+        return [(observer, lambda points: points[:, : len(self.prior)])]
+
+    def own_law(self, posterior: "Posterior") -> "Law | None":
+        """What takes the place of the Gaussian likelihood, if anything."""
+        return None
+
+    def weights_at(self, theta: Floats, x: Floats | None) -> dict[str, Floats]:
+        """For a mixture, each model's weights, which broadcast to (B, n)."""
+        return {}
 
     def predict(self, theta: Floats, *, x: Floats | None = None, size: int | None = None) -> Gaussian:
         """At points (B, p) with their columns in the prior's order. `size` is the number of outputs to expect."""
@@ -81,6 +123,35 @@ class Model:
                 f"{self.label}: the prior has {len(own)} parameters, but the emulator has {count}."
             )
         return np.arange(len(own))
+
+
+def distinct_models(models: Sequence[Model]) -> list[Model]:
+    """Models that were left with the default name are numbered."""
+    if not isinstance(models, Sequence) or not models or not all(isinstance(each, Model) for each in models):
+        raise InputError(f"Expected a list of one or more Model(predictor, prior), but found {models!r}.")
+    named = [copy(each) for each in models]
+    unnamed = [each for each in named if each.name == DEFAULT_NAME]
+    for each in unnamed if len(unnamed) > 1 else ():
+        each.name = f"{DEFAULT_NAME} {named.index(each) + 1}"
+    as_names([each.name for each in named], None, "the models' names")
+    return named
+
+
+def joint_prior(priors: Mapping[str, Prior]) -> Prior:
+    """The parameters of all these owners. Those of one name are one, and must have one prior."""
+    first: dict[str, tuple[str, Any]] = {}
+    for owner, prior in priors.items():
+        for name, distribution in prior.items():
+            other, known = first.setdefault(name, (owner, distribution))
+            if (
+                known is not distribution
+                and len({Prior({name: d}).fingerprint() for d in (known, distribution)}) > 1
+            ):
+                raise InputError(
+                    f'"{name}" has one prior in {other} and another in {owner}, but parameters of one name are one '
+                    "parameter. Give them one prior, or two names."
+                )
+    return Prior({name: distribution for name, (_, distribution) in first.items()})
 
 
 @contextmanager

@@ -1,7 +1,9 @@
 """A model's predictions, lined up with the data."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import zip_longest
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -11,7 +13,6 @@ from bandhpc.core.data import Data, as_locations
 from bandhpc.core.errors import InputError
 from bandhpc.core.gaussian import Gaussian
 from bandhpc.models.model import Model
-from bandhpc.simulation.base import BaseSimulator
 
 NODES = 64
 STEP = 1e-5  # of a parameter's prior width
@@ -23,10 +24,6 @@ class Observer:
         self._columns: dict[int, Integers | None] = {}
         if model.predictor.observables is not None:
             self._measured_among(len(model.predictor.observables))
-
-    @property
-    def takes_x(self) -> bool:
-        return isinstance(self.model.predictor, BaseSimulator) and self.model.predictor.takes_x
 
     def predict(self, theta: Floats, x: Floats | None = None) -> Gaussian:
         """Of the measured observables in the data's order, unless `x` is given. A failed call is a row of NaN."""
@@ -52,7 +49,7 @@ class Observer:
     def new_locations(self, x: ArrayLike, what: str) -> Floats:
         """Checked, and in the shape that the data's have."""
         locations, known = as_locations(x), self.data.x
-        if not self.takes_x:
+        if not self.model.takes_x:
             raise InputError(
                 f"{what}: {self.model.label} predicts only at the data's points. To predict elsewhere, give it a "
                 "Simulator(f, takes_x=True)."
@@ -76,6 +73,19 @@ class Observer:
         return self._columns[count]
 
 
+def require_same_observables(models: Sequence[Model], data: Data) -> None:
+    """Data without names are matched by position, which is right only if the models agree on what stands there."""
+    named = [(each, each.predictor.observables) for each in models if each.predictor.observables is not None]
+    for model, observables in named[1:] if data.names is None else ():
+        if observables != named[0][1]:
+            pairs = enumerate(zip_longest(named[0][1], observables, fillvalue="nothing"))
+            row, (first, other) = next(each for each in pairs if each[1][0] != each[1][1])
+            raise InputError(
+                f'The models predict different observables: output {row} is "{first}" in {named[0][0].label}, but '
+                f'"{other}" in {model.label}. Give the data names=, to match each by name.'
+            )
+
+
 @dataclass(frozen=True)
 class Measure:
     """The points and weights of an L2 norm over x."""
@@ -94,7 +104,7 @@ class Measure:
             if len(points) <= max(len(observer.model.prior), 2):
                 raise InputError(f"over: expected many points, as from np.linspace, but found {len(points)}.")
             return cls(points, np.full(len(points), 1 / len(points)))
-        if x[0].size > 1 or not observer.takes_x:
+        if x[0].size > 1 or not observer.model.takes_x:
             return cls(x, np.full(len(x), 1 / len(x)), at_data=True)
         nodes, weights = np.polynomial.legendre.leggauss(NODES)
         return cls((x.min() + np.ptp(x) * (nodes + 1) / 2).reshape(-1, *x.shape[1:]), weights / 2)

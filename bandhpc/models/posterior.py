@@ -1,24 +1,29 @@
 """A model confronted with data."""
 
 import logging
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
+from typing import Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from bandhpc.core.arrays import Floats, as_points, digest, whole_number
 from bandhpc.core.data import Data
-from bandhpc.core.errors import InputError
+from bandhpc.core.errors import InputError, RuledOutError
+from bandhpc.core.gaussian import Gaussian
 from bandhpc.core.terms import nominal
 from bandhpc.emulation.emulator import Emulator
 from bandhpc.models.emulated import EmulatedLikelihood, runs_in_z
-from bandhpc.models.likelihood import GeneralLikelihood
-from bandhpc.models.model import Model
+from bandhpc.models.gp_discrepancy import GPDiscrepancy
+from bandhpc.models.likelihood import PROBES, GeneralLikelihood
+from bandhpc.models.model import Model, naming_failures
 from bandhpc.models.observer import Observer
 from bandhpc.parallel.memory import bytes_a_rank
 from bandhpc.parallel.team import Communicator, Team, open_team
 from bandhpc.sampling.target import Dear, Target
+from bandhpc.simulation.base import BaseSimulator
 from bandhpc.solvers.distributed import petsc_is_installed
 from bandhpc.solvers.sharing import ranks_a_matrix
 from bandhpc.solvers.structured import LARGEST_BATCHED
@@ -27,6 +32,18 @@ LEAST_DEAR_SIZE = LARGEST_BATCHED + 1
 ROWS_A_CHEAP_MOVE = 200
 
 logger = logging.getLogger(__name__)
+
+
+class Law(Protocol):
+    """A likelihood that is no Gaussian."""
+
+    def __call__(self, points: Floats) -> Floats: ...
+
+    def truth(
+        self, points: Floats, x: Floats | None, rng: np.random.Generator
+    ) -> tuple[Floats, Floats, Floats]:
+        """The mean and variance (B, n) of the truth, and a draw."""
+        ...
 
 
 class Posterior:
@@ -44,6 +61,7 @@ class Posterior:
             raise InputError(f"model: expected Model(predictor, prior), but found {type(model).__name__}.")
         if not isinstance(data, Data):
             raise InputError(f"data: expected Data(y, sd=...), but found {type(data).__name__}.")
+        model = model.facing(data)
         self.model, self.data, self.observer, self._comm = model, data, Observer(model, data), comm
         self.matrix_ranks = (
             None if matrix_ranks is None else whole_number(matrix_ranks, "matrix_ranks", least=1)
@@ -55,8 +73,10 @@ class Posterior:
             self.prior = self.prior.extended(term.prior)
         self.parameters = self.prior.names
         self.general = GeneralLikelihood(self.observer, self._terms, self.prior)
-        self.likelihood: EmulatedLikelihood | GeneralLikelihood = self.general
+        self.law = model.own_law(self)
+        self.likelihood: Callable[[Floats], Floats] = self.law or self.general
         self._ready = False
+        self._refuse_infinite_errors()
 
     def log_prior(self, theta: ArrayLike) -> Floats:
         """(B, p) -> (B,), normalised."""
@@ -79,12 +99,44 @@ class Posterior:
         """Within the block the team works in the groups that an evaluation needs. Collective."""
         if not self._ready:
             self._plan(team)
-        with team.in_groups(self.matrix_ranks if self.general.solver.distributed else self.model.ranks):
+        with team.in_groups(self._ranks):
             yield
 
     def target(self) -> Target:
-        if isinstance(self.likelihood, EmulatedLikelihood):
-            return self.likelihood.target()
+        """Once it has been `on` a team."""
+        predictors = [observer.model.predictor for observer, _ in self.model.parts(self.observer)]
+        batched = all(not isinstance(each, BaseSimulator) or each.vectorized for each in predictors)
+        target = (
+            self.likelihood.target() if isinstance(self.likelihood, EmulatedLikelihood) else self._target()
+        )
+        return replace(
+            target,
+            ranks=self._ranks,
+            batched=batched and not target.dear,
+            last_failure=lambda: max(getattr(each, "last_rejection", "") for each in predictors),
+        )
+
+    @property
+    def _ranks(self) -> int | None:
+        return self.matrix_ranks if self.general.solver.distributed else self.model.ranks
+
+    def _refuse_infinite_errors(self) -> None:
+        """Those that are infinite whatever theta is. Elsewhere the likelihood is zero where they are."""
+        if not self.discrepancy or isinstance(self.model.discrepancy, GPDiscrepancy):
+            return
+        infinite = np.ones(len(self.data), dtype=bool)
+        for z in np.random.default_rng(0).standard_normal((PROBES, 1, len(self.prior))):
+            points = self.general.points(self.prior.theta(z), Gaussian(self.data.y[None]))
+            with naming_failures(self.model.label, self.model.prior.names):
+                infinite &= np.isinf(self.discrepancy.parts(points).variances_at(0, len(infinite)))
+            if not infinite.any():
+                return
+        raise RuledOutError(
+            f"{self.model.label} has an infinite discrepancy at {self.data.describe(int(infinite.argmax()))}, so the "
+            "evidence of this model is zero. Only mix can use its other points."
+        )
+
+    def _target(self) -> Target:
         predictor, general, size, landmarks = self.model.predictor, self.general, len(self.data), None
         if isinstance(predictor, Emulator):
             landmarks = np.pad(
@@ -104,20 +156,16 @@ class Posterior:
                 general.solver.held,
                 0 if general.dear.all() else min(round(size / ROWS_A_CHEAP_MOVE), 12),
             )
-        return Target(
-            len(self.prior),
-            lambda z: general(self.prior.theta(z)),
-            force,
-            landmarks=landmarks,
-            dear=dear,
-            last_failure=lambda: getattr(predictor, "last_rejection", ""),
-        )
+        return Target(len(self.prior), lambda z: self.likelihood(self.prior.theta(z)), force, landmarks, dear)
 
     def _plan(self, team: Team) -> None:
         general, predictor, size = self.general, self.model.predictor, len(self.data)
         team.require_same(
             {"ranks": self.model.ranks, "matrix_ranks": self.matrix_ranks, "the number of data": size}
         )
+        if self.law:
+            self._ready = True
+            return
         with team.in_groups(self.model.ranks):
             (own_errors,) = team.map(lambda _: general.probe(always=self.matrix_ranks is not None), [None])
         general.prepare(own_errors)

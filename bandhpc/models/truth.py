@@ -4,7 +4,7 @@ import numpy as np
 
 from bandhpc.core.arrays import Floats
 from bandhpc.core.covariance import Dense, Diagonal
-from bandhpc.core.errors import ModelError
+from bandhpc.core.errors import InputError, ModelError
 from bandhpc.core.gaussian import Gaussian
 from bandhpc.core.predictor import describe_point
 from bandhpc.core.terms import Parts
@@ -12,6 +12,11 @@ from bandhpc.models.model import naming_failures
 from bandhpc.models.posterior import Posterior
 
 ROUNDING = 1e-4
+
+
+def needs_matrices(posterior: Posterior) -> bool:
+    general = posterior.general
+    return general.dense_predictor or (posterior.discrepancy is not None and general.dense)
 
 
 class Truth:
@@ -22,15 +27,27 @@ class Truth:
         known, discrepancy = posterior.data.x, posterior.model.discrepancy
         if discrepancy and x is not None and known is not None:
             self._term = discrepancy.term(posterior.observer, np.concatenate([known, x]))
-            # A point that is one of the data's shares its independent error too.
-            same = (x.reshape(len(x), 1, -1) == known.reshape(len(known), -1)).all(axis=2)
-            self._same = same & (same.sum(axis=1, keepdims=True) == 1)
+            self._same = posterior.data.same_points(x)
 
-    def at(self, points: Floats) -> list[Gaussian]:
-        """For points (B, parameters), batches that have a row a point between them."""
+    def at(self, points: Floats, rng: np.random.Generator) -> tuple[Floats, ...]:
+        """For points (B, parameters): its mean, its variance and a draw, each (B, n)."""
+        if self._posterior.law:
+            return self._posterior.law.truth(points, self._x, rng)
+        whole = self._term is None or (self._x is None and not needs_matrices(self._posterior))
+        batches = map(self._gaussian, [points] if whole else points[:, None])
+        parts = [
+            (each.mean, each.covariance.diagonal(), each.mean + each.covariance.draw(each.mean.shape, rng))
+            for batch in batches
+            for each in batch
+        ]
+        return tuple(np.concatenate(each) for each in zip(*parts, strict=True))
+
+    def _gaussian(self, points: Floats) -> list[Gaussian]:
+        """Batches that have a row a point between them."""
         if self._term is None:
             return [self._predict(points, self._x)]
-        return [self._conditioned(point[None]) for point in points]
+        found = self._conditioned(points)
+        return [found] if found else [each for point in points[:, None] for each in self._gaussian(point)]
 
     def _predict(self, points: Floats, x: Floats | None) -> Gaussian:
         model = self._posterior.model
@@ -41,7 +58,8 @@ class Truth:
             )
         return prediction
 
-    def _conditioned(self, point: Floats) -> Gaussian:
+    def _conditioned(self, point: Floats) -> Gaussian | None:
+        """None for several points whose errors are correlated, which must come one at a time."""
         assert self._term is not None
         general, model, y = self._posterior.general, self._posterior.model, self._posterior.data.y
         fitted = self._predict(point, None)
@@ -53,13 +71,20 @@ class Truth:
             own += Parts.of(fitted.structure)
             if not whole.blocks and not whole.columns:
                 share = own.variances / whole.variances
-                variances = np.broadcast_to(own.variances * (1 - share), (1, size))
+                variances = np.broadcast_to(own.variances * (1 - share), fitted.mean.shape)
                 return Gaussian.structured(fitted.mean + share * (y - fitted.mean), Diagonal(variances))
+            if len(point) > 1:
+                return None
             prior = across = own.dense(only, size)[0]
         else:
             new = slice(len(y), len(y) + size)
             band = np.broadcast_to(own.entries(only, new, slice(0, new.stop)), (1, size, new.stop))[0]
             independent = own.variances_at(0, new.stop)
+            for row in np.flatnonzero(np.isinf(independent[new]))[:1]:
+                where = self._posterior.data.describe(int(row), self._x)
+                raise InputError(
+                    f"x: {model.label} has an infinite discrepancy at {where}, so it predicts nothing there."
+                )
             across = band[:, : len(y)] + self._same * independent[: len(y)]
             prior = band[:, new] + np.diag(independent[new]) + Parts.of(wanted.structure).dense(only, size)[0]
         with general.naming_bad_covariances(point):

@@ -43,6 +43,7 @@ class Team:
         self.rank = link.rank if link else 0
         self.size = link.size if link else 1
         self._next_check = 0.0
+        self._outer: Team | None = None
         self.group = Group(link, None)
         self._groups: dict[int | None, Group] = {None: self.group}
 
@@ -106,6 +107,12 @@ class Team:
         results = {task: result for share in shares for task, result in share.items()}
         return [results[task] for task in range(tasks)]
 
+    def alone(self) -> "Team":
+        """This rank as a team by itself, for a task that it has been dealt. It still stops when the others do."""
+        single = Team(None)
+        single._outer = self
+        return single
+
     def on_root(self, function: Callable[[], Value]) -> Value:
         """Call `function` on rank 0 only, and return its value on every rank."""
         with self.in_groups(None):
@@ -122,7 +129,9 @@ class Team:
     def safe_point(self) -> None:
         """Raise if another rank has failed, and obey the log's switch. Cheap enough for an inner loop."""
         now = time.monotonic()
-        if now >= self._next_check:
+        if self._outer:
+            self._outer.safe_point()
+        elif now >= self._next_check:
             # One rank of a group must not stop alone, while the others go into their next call.
             if self._link and self.group.size == 1:
                 self._link.check()

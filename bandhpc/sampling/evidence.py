@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy.optimize import brentq
-from scipy.special import expit
+from scipy.special import expit, logsumexp
 
 from bandhpc.core.arrays import Floats
 from bandhpc.sampling.diagnostics import variance_of_mean
@@ -25,19 +25,38 @@ def stepping_stones(betas: Floats, trace: Trace) -> Estimate:
 
     Each ratio is taken from both sides to a stone half way, where both have finite variance.
     """
-    value, influence = 0.0, np.zeros(trace.log_likelihood.shape[::2])
+    if not np.isfinite(trace.log_likelihood[:, 0]).any():
+        return UNKNOWN
+    log_ratios, influence = _stones(betas, trace)
+    return _with_error(log_ratios.sum(), influence)
+
+
+def along_ladder(wanted: Floats, betas: Floats, trace: Trace, log_evidence: float) -> Floats:
+    """Roughly, ln of the normalisation at each `wanted` beta. It ends at `log_evidence`, which is better known."""
+    logs = np.append(0.0, _stones(betas, trace)[0].cumsum())
+    logs += (log_evidence - logs[-1]) * np.linspace(0, 1, len(logs))
+    colder = np.searchsorted(betas, wanted)
+    log_likelihood = trace.rung_log_likelihood.swapaxes(0, 1)[colder].reshape(len(wanted), -1)
+    exponents = (wanted - betas[colder])[:, None] * log_likelihood.clip(min=-1e300)
+    found: Floats = logs[colder] + logsumexp(exponents, axis=1) - np.log(exponents.shape[1])
+    return found
+
+
+def _stones(betas: Floats, trace: Trace) -> tuple[Floats, Floats]:
+    """ln of each ratio, and their sum's influence function."""
+    log_ratios, influence = np.zeros(len(betas) - 1), np.zeros(trace.log_likelihood.shape[::2])
     for rung, gap in enumerate(np.diff(betas)):
         hotter = trace.log_likelihood[:, rung : rung + 1]
         last = rung == len(betas) - 2
         colder = trace.cold_log_likelihood if last else trace.log_likelihood[:, rung + 1 : rung + 2]
         if not np.isfinite(hotter).any():
-            return UNKNOWN
+            continue
         for sign, log_likelihood in ((1, hotter), (-1, colder)):
             logs = sign * gap / 2 * log_likelihood
             terms = np.exp(logs - logs.max()).mean(axis=1)
-            value += sign * (logs.max() + np.log(terms.mean()))
+            log_ratios[rung] += sign * (logs.max() + np.log(terms.mean()))
             influence += sign * terms / terms.mean()
-    return _with_error(value, influence)
+    return log_ratios, influence
 
 
 def bridge(trace: Trace) -> Estimate:

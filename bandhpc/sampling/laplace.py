@@ -20,7 +20,9 @@ TRIAL_DRAWS = 128
 LEAST_EFFICIENCY = 0.15  # of those draws, as an importance sample
 
 
-def fit_mode(log_likelihood: Callable[[Floats], Floats], near: Peaks, rng: np.random.Generator) -> Peaks | None:
+def fit_mode(
+    log_likelihood: Callable[[Floats], Floats], near: Peaks, rng: np.random.Generator
+) -> Peaks | None:
     """By Newton's method from the one peak of `near`. None if draws from the fit do not bear it out."""
 
     def height(points: Floats) -> Floats:
@@ -62,5 +64,7 @@ def _differences(height: Callable[[Floats], Floats], z: Floats, frame: Floats) -
     with np.errstate(invalid="ignore"):  # the likelihood may be zero at a step
         bends = (2 * values[0] - ahead - behind) / DIFFERENCE**2
         curvature = np.diag(bends[:size])
-        curvature[first, second] = curvature[second, first] = (bends[size:] - bends[first] - bends[second]) / 2
+        curvature[first, second] = curvature[second, first] = (
+            bends[size:] - bends[first] - bends[second]
+        ) / 2
         return (ahead - behind)[:size] / (2 * DIFFERENCE), curvature

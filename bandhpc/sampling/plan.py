@@ -17,6 +17,8 @@ class Purpose(IntEnum):
     ROUND = 2
     PREDICT = 3
     REFINE = 4
+    MODEL = 5
+    JUMP = 6
 
 
 @dataclass(frozen=True)
@@ -28,10 +30,12 @@ class Plan:
     tiles: int
     ladders_per_tile: int
 
+    @staticmethod
+    def tiles_for(ranks: int, chains: int) -> int:
+        return max(ceil(DEFAULT_TILES / chains), ranks // chains) * chains
+
     @classmethod
-    def make(cls, target: Target, *, seed: int, chains: int, ranks: int, tiles: int | None = None) -> "Plan":
-        if tiles is None:
-            tiles = max(ceil(DEFAULT_TILES / chains), ranks // chains) * chains
+    def make(cls, target: Target, *, seed: int, chains: int, tiles: int) -> "Plan":
         # Without a force a step is one call, and wider tiles spread Python's overhead.
         ladders_per_tile = ceil((8 if target.force or target.dear else 16) / tiles)
         while tiles * ladders_per_tile % chains:

@@ -34,7 +34,12 @@ class References:
 
     def take(self, mixtures: Integers) -> "References":
         used = int(np.count_nonzero(self.weights[mixtures], axis=1).max())
-        return References(*(each[mixtures, :used] for each in (self.weights, self.means, self.factors)))
+        taken = References(*(each[mixtures, :used] for each in (self.weights, self.means, self.factors)))
+        # Rows are often taken many times over, and need not be inverted again.
+        vars(taken).update(
+            _whiteners=self._whiteners[mixtures, :used], _log_peaks=self._log_peaks[mixtures, :used]
+        )
+        return taken
 
     @property
     def dimension(self) -> int:
@@ -84,9 +89,12 @@ class References:
 
     def draw(self, count: int, rng: np.random.Generator) -> Floats:
         """(S, count, d)."""
-        shape = (len(self.weights), count)
-        scales = np.sqrt(self.freedom / rng.chisquare(self.freedom, shape))
-        white = scales[..., None] * rng.standard_normal((*shape, self.dimension))
+        return self.draw_from(rng.standard_normal((len(self.weights), count, self.dimension)), rng)
+
+    def draw_from(self, normals: Floats, rng: np.random.Generator) -> Floats:
+        """Draws (S, L, d) that are made of these standard normals."""
+        shape = normals.shape[:2]
+        white = np.sqrt(self.freedom / rng.chisquare(self.freedom, shape))[..., None] * normals
         return self.place(choose(self.weights[:, :, None], rng.random(shape)), white)
 
     @cached_property

@@ -8,35 +8,21 @@ import numpy as np
 
 from bandhpc.parallel.team import Team
 from bandhpc.sampling.plan import Plan
-from bandhpc.sampling.replicas import Replicas
 from bandhpc.sampling.rounds import calls_a_scan, run_round
 from bandhpc.sampling.schedule import DEFAULT_ESS, Round
-from bandhpc.sampling.settings import Settings
 from bandhpc.sampling.start import begin
+from bandhpc.sampling.state import Ladders, State, exact_state
 from bandhpc.sampling.target import Calls, Target
 from bandhpc.sampling.trace import Trace
 from bandhpc.sampling.tuning import retune
 from bandhpc.sampling.verdict import Diagnostics, diagnose
 
-__all__ = ["DEFAULT_ESS", "State", "run_sampler"]
+__all__ = ["DEFAULT_ESS", "Sampler", "State", "run_sampler"]
 
 MOST_DRAWS = 2**16  # unless the target needs more; a longer run is thinned
 LEAST_KEPT_SCANS = 64
 
 logger = logging.getLogger(__name__)
-
-
-@dataclass(frozen=True)
-class State:
-    """A run between rounds: the latest trace with its diagnostics, and all that is needed to go on."""
-
-    plan: Plan
-    settings: Settings
-    replicas: Replicas
-    next_round: Round
-    calls: Calls
-    trace: Trace
-    diagnostics: Diagnostics
 
 
 def run_sampler(
@@ -52,38 +38,55 @@ def run_sampler(
 
     A run that is extended later has the bits of one that was asked for more at once.
     """
-    plan = start if isinstance(start, Plan) else start.plan
-    most_draws = max(MOST_DRAWS, 8 * ess)
+    sampler = Sampler(target, team, ess)
+    state = start if isinstance(start, State) else sampler.start(start, max_calls)
+    while state.diagnostics.shortfalls(ess) and (round_ := affordable(state, max_calls - state.calls.total)):
+        keep(state)
+        state = sampler.advance(state, round_)
+    return state
 
-    def advance(
-        settings: Settings, replicas: Replicas, calls: Calls, round_: Round, earlier: Trace | None
-    ) -> State:
-        walkers = plan.ladders * (len(replicas.z) - len(settings.betas))
-        stride = _stride(round_.stop, max(most_draws // walkers, LEAST_KEPT_SCANS), earlier)
-        outcome = run_round(target, plan, team, settings, replicas, round_, stride)
+
+def affordable(state: State, calls: int) -> Round | None:
+    """The next round, as far as these calls pay for it."""
+    cost = state.plan.ladders * calls_a_scan(len(state.replicas.z), len(state.settings.betas))
+    return state.next_round.within(calls // cost, state.trace.scans)
+
+
+@dataclass(frozen=True)
+class Sampler:
+    """Takes one target from state to state. Collective."""
+
+    target: Target
+    team: Team
+    ess: int
+
+    def start(self, plan: Plan, max_calls: int) -> State:
+        with self.team.in_groups(self.target.ranks):
+            if not self.target.dimension:
+                (value,) = self.team.map(self.target.log_likelihood, [np.zeros((1, 0))])
+                return exact_state(plan, float(np.fmax(value[0], -np.inf)))
+            return self._run(
+                Ladders(plan, *begin(self.target, plan, self.team, max_calls)), Round.afresh(), None
+            )
+
+    def advance(self, state: State, round_: Round) -> State:
+        with self.team.in_groups(self.target.ranks):
+            return self._run(state, round_, state.trace if round_.extends else None)
+
+    def _run(self, ladders: Ladders, round_: Round, earlier: Trace | None) -> State:
+        target, team, plan, settings = self.target, self.team, ladders.plan, ladders.settings
+        walkers = plan.ladders * (len(ladders.replicas.z) - len(settings.betas))
+        most_scans = max(max(MOST_DRAWS, 8 * self.ess) // walkers, LEAST_KEPT_SCANS)
+        stride = _stride(round_.stop, most_scans, earlier)
+        outcome = run_round(target, plan, team, settings, ladders.replicas, round_, stride)
         trace = earlier.thinned(stride).followed_by(outcome.trace) if earlier else outcome.trace
         found = diagnose(trace, np.append(0.0, settings.betas), plan.chains, team)
-        replicas, calls, following = outcome.replicas, calls + outcome.calls, round_.following(found, target)
-        _report(round_, found, calls)
+        replicas, calls = outcome.replicas, ladders.calls + outcome.calls
+        following = round_.following(found, target)
+        _report(target, round_, found, calls)
         if not following.extends:
             settings, replicas = retune(target, team, settings, outcome, found)
-        return State(plan, settings, replicas, following, calls, trace, found)
-
-    state = (
-        start
-        if isinstance(start, State)
-        else advance(*begin(target, plan, team, max_calls), Round.afresh(), None)
-    )
-    while state.diagnostics.shortfalls(ess):
-        cost = plan.ladders * calls_a_scan(len(state.replicas.z), len(state.settings.betas))
-        round_ = state.next_round.within((max_calls - state.calls.total) // cost, state.trace.scans)
-        if round_ is None:
-            break
-        keep(state)
-        state = advance(
-            state.settings, state.replicas, state.calls, round_, state.trace if round_.extends else None
-        )
-    return state
+        return State(plan, settings, replicas, calls, following, trace, found)
 
 
 def _stride(scans: int, most_kept: int, earlier: Trace | None) -> int:
@@ -93,9 +96,10 @@ def _stride(scans: int, most_kept: int, earlier: Trace | None) -> int:
     return stride
 
 
-def _report(round_: Round, found: Diagnostics, calls: Calls) -> None:
+def _report(target: Target, round_: Round, found: Diagnostics, calls: Calls) -> None:
     logger.info(
-        "Round %d (%s): %d rungs, %d scans, ESS %.0f, R-hat %.3f, %d round trips, ln Z = %.2f +- %.2f, %d calls",
+        "%sRound %d (%s): %d rungs, %d scans, ESS %.0f, R-hat %.3f, %d round trips, ln Z = %.2f +- %.2f, %d calls",
+        target.label,
         round_.number,
         "sampling" if round_.tuned_on else "tuning",
         len(found.betas),

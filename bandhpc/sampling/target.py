@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from math import prod
 from typing import Protocol
 
 import numpy as np
@@ -40,6 +41,9 @@ class Target:
     )
     dear: Dear | None = None
     last_failure: Callable[[], str] = str  # what went wrong at the latest NaN
+    ranks: int | None = None  # that make an evaluation together
+    batched: bool = True  # whether a few points take hardly longer than one
+    label: str = ""  # opens its lines in the log, where there are several targets
 
 
 @dataclass(frozen=True)
@@ -65,7 +69,7 @@ class CountedLikelihood:
         return Calls(self._total, self._failed)
 
     def __call__(self, z: Floats) -> Floats:
-        values = self._log_likelihood(z.reshape(-1, z.shape[-1]))
+        values = self._log_likelihood(z.reshape(prod(z.shape[:-1]), z.shape[-1]))
         self._total += len(values)
         self._failed += int(np.count_nonzero(np.isnan(values)))
         return np.fmax(values, -np.inf).reshape(z.shape[:-1])

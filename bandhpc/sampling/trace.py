@@ -2,10 +2,15 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from math import prod
+from typing import TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
 from bandhpc.core.arrays import Floats
+
+Number = TypeVar("Number", bound=np.generic)
 
 SERIES = ("z", "log_likelihood", "walker_log_weights", "draw_log_weights")
 
@@ -52,13 +57,13 @@ class Trace:
         return self.log_likelihood[:, : self.log_likelihood.shape[1] - self.walkers + 1]
 
 
-def as_chains(series: Floats, chains: int) -> Floats:
+def as_chains(series: NDArray[Number], chains: int) -> NDArray[Number]:
     """(scan, walker, ladder, ...) as (chain, draw, ...).
 
     A chain is the walkers of a group of ladders, end to end: each walker's draws stay in order, so that any
     tool sees their autocorrelation, and chains stay independent of each other.
     """
-    return series.swapaxes(0, 2).reshape(chains, -1, *series.shape[3:])
+    return series.swapaxes(0, 2).reshape(chains, prod(series.shape[:3]) // chains, *series.shape[3:])
 
 
 def _concatenated(parts: Sequence[Trace], axis: int) -> Trace:

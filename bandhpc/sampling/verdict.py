@@ -44,10 +44,12 @@ class Diagnostics:
 
     @property
     def least_ess(self) -> float:
-        return float(min(self.bulk_ess.min(), self.tail_ess.min()))
+        return float(np.minimum(self.bulk_ess, self.tail_ess).min(initial=np.inf))
 
     def shortfalls(self, ess: int, names: Sequence[str] | None = None) -> list[str]:
         """A sentence for each target that is not met."""
+        if not len(self.r_hat):
+            return []
         quoted = [f'"{name}"' for name in names or range(len(self.r_hat))]
         found = []
         r_hats = np.append(self.r_hat, self.likelihood_r_hat)
@@ -67,15 +69,19 @@ class Diagnostics:
                 f"The {self.walkers} walkers have fewer than {LEAST_ESS_A_WALKER} effective draws each of "
                 f"{quoted[self.bulk_ess.argmin()]}, too few to have forgotten their start."
             )
+        return found + self.evidence_shortfalls(MOST_EVIDENCE_ERROR, round_trips=True)
+
+    def evidence_shortfalls(self, most_error: float, *, round_trips: bool) -> list[str]:
+        found = []
         if self.drifting:
             found.append("The chains are still drifting: their first and second halves differ.")
-        if self.round_trips < LEAST_ROUND_TRIPS:
+        if round_trips and self.round_trips < LEAST_ROUND_TRIPS:
             found.append(
                 f"Only {self.round_trips} replicas came from the prior to the posterior, short of "
                 f"{LEAST_ROUND_TRIPS}, so a mode may have been missed."
             )
-        if not self.evidence.error <= MOST_EVIDENCE_ERROR:
-            found.append(f"The error of ln Z is {self.evidence.error:.2f}, above {MOST_EVIDENCE_ERROR}.")
+        if not self.evidence.error <= most_error:
+            found.append(f"The error of ln Z is {self.evidence.error:.2f}, above {most_error:.2g}.")
         stones, bridged = self.stepping_stones, self.bridge
         if abs(stones.value - bridged.value) > MOST_DISAGREEMENT * np.hypot(stones.error, bridged.error):
             found.append(

@@ -37,6 +37,7 @@ class Request:
 
 class BaseSimulator(ABC):
     parameters: Names | None = None
+    vectorized = False
     takes_x = False
     takes_seed = False
     last_rejection = ""  # why this rank's latest rejected call failed

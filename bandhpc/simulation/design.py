@@ -7,6 +7,7 @@ from scipy.special import ndtri
 from scipy.stats import qmc
 
 from bandhpc.core.arrays import Floats, whole_number
+from bandhpc.core.errors import InputError
 from bandhpc.core.names import Names
 from bandhpc.core.prior import Prior, PriorLike, as_prior
 
@@ -37,6 +38,8 @@ def design(prior: Prior | PriorLike, points: int, *, seed: int = 0) -> Floats:
     seed is fixed, so that every rank, and every restart, makes the same points.
     """
     prior = as_prior(prior)
+    if not len(prior):
+        raise InputError("prior: expected at least one parameter to vary, but found none.")
     points = whole_number(points, "points", least=1, most=MOST_POINTS)
     sobol = qmc.Sobol(len(prior), rng=np.random.default_rng(whole_number(seed, "seed", least=0)))
     # Drawn one and then the rest, since SciPy warns of a first draw that is no power of 2.

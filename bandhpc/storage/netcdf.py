@@ -1,7 +1,7 @@
 """The container of every file that bandhpc stores: netCDF-4, with groups of arrays and metadata as JSON."""
 
 import json
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -26,6 +26,7 @@ class Group:
     arrays: Mapping[str, NDArray[Any]]
     axes: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     labels: Mapping[str, NDArray[Any]] = field(default_factory=dict)  # of the entries along an axis
+    groups: Mapping[str, "Group"] = field(default_factory=dict)  # within it
 
 
 def write(path: Path, kind: str, metadata: Mapping[str, Any], groups: Mapping[str, Group]) -> None:
@@ -33,18 +34,20 @@ def write(path: Path, kind: str, metadata: Mapping[str, Any], groups: Mapping[st
         file.attrs["format"] = f"bandhpc {kind}"
         file.attrs["format_version"] = FORMAT_VERSION
         file.attrs["metadata"] = json.dumps(metadata)
-        for name, group in groups.items():
-            _write_group(file.create_group(name), group)
+        _write_group(file, Group({}, groups=groups))
 
 
-def read(path: Path, kind: str) -> tuple[dict[str, Any], dict[str, Arrays]]:
-    """The metadata, and each group's arrays under the names that they were given."""
+def read(path: Path, kind: str) -> tuple[dict[str, Any], dict[Any, Arrays]]:
+    """The metadata, and each group's arrays under their given names. An inner group's key is a pair of names."""
     if not path.is_file():
         raise InputError(f"{path}: expected a bandhpc {kind}, but there is no such file.")
     try:
         with h5py.File(path, "r", locking=False) as file:
             _check_format(path, kind, file.attrs)
-            groups = {name: _read_group(group) for name, group in file.items()}
+            groups: dict[Any, Arrays] = {}
+            for name, group in _members(file, h5py.Group):
+                groups[name] = _read_group(group)
+                groups |= {(name, key): _read_group(inner) for key, inner in _members(group, h5py.Group)}
             return json.loads(file.attrs["metadata"]), groups
     except (OSError, KeyError, RuntimeError, json.JSONDecodeError) as error:
         raise InputError(
@@ -73,7 +76,7 @@ def _write_group(target: Any, group: Group) -> None:
             h5py.string_dtype() if text else labels.dtype,
             labels.astype(object) if text else labels,
         )
-    taken = {axis for axes in group.axes.values() for axis in axes}
+    taken = {*group.labels, *(axis for axes in group.axes.values() for axis in axes)}
     for name, array in group.arrays.items():
         stored = _legal_name(name, taken)
         axes = group.axes.get(name) or tuple(f"size_{size}_{i}" for i, size in enumerate(array.shape))
@@ -86,11 +89,24 @@ def _write_group(target: Any, group: Group) -> None:
             stored, axes, data=array.astype("i1") if boolean else array, **checked
         )
         variable.attrs.update({"long_name": name} | ({"dtype": "bool"} if boolean else {}))
+    for name, inner in group.groups.items():
+        created = target.create_group(_legal_name(name, taken))
+        created.attrs["long_name"] = name
+        _write_group(created, inner)
+
+
+def _members(group: Any, kind: Any) -> Iterator[tuple[str, Any]]:
+    """By the names that they were given. A dataset without one is an axis."""
+    for stored, member in group.items():
+        if isinstance(member, kind) and ("long_name" in member.attrs or kind is h5py.Group):
+            yield member.attrs.get("long_name", stored), member
 
 
 def _read_group(group: Any) -> Arrays:
-    named = (dataset for dataset in group.values() if "long_name" in dataset.attrs)
-    return {each.attrs["long_name"]: np.asarray(each[()], dtype=each.attrs.get("dtype")) for each in named}
+    return {
+        name: np.asarray(each[()], dtype=each.attrs.get("dtype"))
+        for name, each in _members(group, h5py.Dataset)
+    }
 
 
 def _legal_name(name: str, taken: set[str]) -> str:

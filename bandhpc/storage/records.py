@@ -2,10 +2,12 @@
 
 from collections.abc import Mapping
 from dataclasses import fields, is_dataclass
+from math import prod
 from typing import Any, TypeVar, get_type_hints
 
 import numpy as np
 
+from bandhpc.core.arrays import Floats
 from bandhpc.storage.netcdf import Arrays
 
 Record = TypeVar("Record")
@@ -38,3 +40,20 @@ def restore(kind: type[Record], flat: Mapping[str, Any], prefix: str = "") -> Re
             value = flat[prefix + name]
             parts[name] = tuple(value) if isinstance(value, list) else value
     return kind(**parts)
+
+
+def pack(record: Any) -> tuple[dict[str, Any], Floats]:
+    """As plain values and one array, which is far quicker to store than dozens. Its integers must be small."""
+    values, arrays = flatten(record)
+    layout = [[key, array.dtype.name, array.shape] for key, array in arrays.items()]
+    return {"values": values, "layout": layout}, np.concatenate(
+        [each.ravel() for each in arrays.values()], dtype=float
+    )
+
+
+def unpack(kind: type[Record], description: Mapping[str, Any], numbers: Floats) -> Record:
+    flat, start = dict(description["values"]), 0
+    for key, dtype, shape in description["layout"]:
+        flat[key] = numbers[start : start + prod(shape)].astype(dtype).reshape(shape)
+        start += prod(shape)
+    return restore(kind, flat)

@@ -29,6 +29,7 @@ _NUMBER = re.compile(r"[-+\u2212]?(\d+([.,]\d*)?|[.,]\d+)([ed][-+\u2212]?\d+)?",
 _GROUPED = re.compile(r"[-+\u2212]?[1-9]\d{0,2}[.,]\d{3}")
 _LABEL_HEADING = re.compile(r"|unnamed: 0|index|id|label|name|(run|design|point)s?([ _]?(id|no\.?|number))?")
 _NOTE_HEADING = re.compile(r"(remark|note|comment|description|source|reference|unit)s?")
+_INFINITY = re.compile(r"\s*\+?(inf|infinity|∞)\s*", re.IGNORECASE)
 _TABS = re.compile(r"\t+")
 _SEPARATOR = re.compile(r"[,;\t]")
 # For each decimal mark, a rewriting after which float() takes that mark and no other.
@@ -73,7 +74,9 @@ def read_text(path: Path) -> str:
         ) from None
 
 
-def read_table(path: Path, *, numeric: Collection[str] = (), allow_missing: bool = False) -> Table:
+def read_table(
+    path: Path, *, numeric: Collection[str] = (), allow_missing: bool = False, allow_infinite: bool = False
+) -> Table:
     """Read a table. A first column that is named in `numeric` is never taken for row labels."""
     (header_line, header_text), rows, blanks = _header_and_rows(path)
     if re.search(r"\S\t\t+\S", header_text):  # aligned by hand, so a lost cell shows as a short row
@@ -116,7 +119,12 @@ def read_table(path: Path, *, numeric: Collection[str] = (), allow_missing: bool
                 f'but found {len(cells)} in "{text[:40]}". Look for a lost cell, or for a separator inside '
                 "a name or number. Start titles and notes with #."
             )
-        values[row] = _numbers([cells[i] for i in kept], mark, allow_missing, f"{path}, line {line}", columns)
+        cells = [cells[i] for i in kept]
+        infinite = [i for i, cell in enumerate(cells) if _INFINITY.fullmatch(cell)] if allow_infinite else []
+        for i in infinite:
+            cells[i] = "0"
+        values[row] = _numbers(cells, mark, allow_missing, f"{path}, line {line}", columns)
+        values[row, infinite] = np.inf
     empty = tuple(n for n, text in blanks if n > header_line and len(_split(text, separator)) > last)
     labels = tuple(first_cells) if labelled else None
     return Table(path, columns, labels, values, tuple(line for line, _ in rows), empty)

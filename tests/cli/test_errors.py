@@ -55,8 +55,13 @@ def test_study_is_the_same_posterior_as_in_python(folder, edit, text, expected):
     edit("study.toml", 'name = "waves"', f"discrepancy.{text}")
     inputs = read_inputs(read_study(folder / "study.toml"))
     read, written = (
-        bh.Posterior(bh.Model(lambda theta: np.tile(theta, 2), inputs.prior, discrepancy=discrepancy), data)
-        for discrepancy, data in ((inputs.discrepancy.make(), inputs.data), (expected, python_data()))
+        bh.Posterior(
+            bh.Model(lambda theta: np.tile(theta, 2), inputs.models[0].prior, discrepancy=discrepancy), data
+        )
+        for discrepancy, data in (
+            (inputs.models[0].discrepancy.make(), inputs.data),
+            (expected, python_data()),
+        )
     )
     points = np.random.default_rng(0).uniform(size=(3, len(written.parameters)))
     assert read.parameters == written.parameters

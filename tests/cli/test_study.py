@@ -78,5 +78,5 @@ def test_covariance_is_matched_by_name_and_checked_against_the_sd(folder, edit):
 def test_inline_priors(folder, edit, text, expected):
     edit("study.toml", 'prior = "prior.csv"', f"prior.a = {{ {text} }}")
     z = np.linspace(-2, 2, 5)
-    found = read_study(folder / "study.toml").model.prior.theta(z[:, None])[:, 0]
+    found = read_study(folder / "study.toml").models[0].prior.theta(z[:, None])[:, 0]
     assert found == pytest.approx(expected.ppf(stats.norm.cdf(z)))

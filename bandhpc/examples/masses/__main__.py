@@ -7,6 +7,7 @@ import numpy as np
 
 import bandhpc as bh
 from bandhpc.examples.masses.problem import DISCREPANCY, Nuclei, model
+from bandhpc.examples.printing import report
 from bandhpc.parallel.launch import world
 
 
@@ -24,19 +25,18 @@ def main() -> int:
     comm = world()
     bh.configure_logging(ranks="0")
     fitted, held = Nuclei.measured(even_even=not arguments.all).split()
-    data, report, converged = fitted.data(), [], True
+    data, lines, converged = fitted.data(), [], True
     for label, discrepancy in (("Without a discrepancy", None), ("With a GP over (Z, N)", DISCREPANCY)):
         drop = model(discrepancy)
         result = bh.calibrate(drop, data, comm=comm, seed=1)
         predicted = bh.predict(result, drop, data, x=held.x, noise=held.sd, draws=200, comm=comm)
         misses, converged = predicted.mean - held.binding, converged and result.converged
-        report += [
+        lines += [
             f"{label}, on {len(data)} nuclei\n{result.summary()}",
             f"{len(misses)} held out: RMSE {np.sqrt((misses**2).mean()):.3f} MeV, 95% intervals cover "
             f"{(np.abs(misses) < 1.96 * predicted.sd).mean():.1%}\n",
         ]
-    if comm is None or comm.Get_rank() == 0:
-        print("\n".join(report))
+    report(comm, *lines)
     return 0 if converged else 1
 
 

@@ -1,0 +1,1 @@
+"""Several models as one: by their precision, or by weights that are learnt."""

@@ -1,0 +1,155 @@
+"""`mix`: several models as one, which is calibrated like any other."""
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any, Literal
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from bandhpc.core.arrays import Floats
+from bandhpc.core.data import Data
+from bandhpc.core.errors import InputError
+from bandhpc.core.names import quoted
+from bandhpc.mixing.blend import Blend, BlendedDiscrepancy
+from bandhpc.mixing.densities import Densities
+from bandhpc.mixing.member import Member
+from bandhpc.mixing.precision import ByPrecision
+from bandhpc.mixing.weights import Weights
+from bandhpc.models.model import Model, distinct_models, joint_prior
+from bandhpc.models.observer import Observer, require_same_observables
+from bandhpc.models.posterior import Posterior
+
+Cross = Mapping[tuple[str, str], ArrayLike]
+
+
+def mix(
+    models: Sequence[Model],
+    *,
+    weights: Weights | str | None = None,
+    of: Literal["means", "densities"] = "means",
+    cross: Cross | None = None,
+    marginals: bool = False,
+    name: str = "mixture",
+    weight: float = 1.0,
+) -> Model:
+    """One model from several. Parameters of one name are one parameter.
+
+    Without `weights`, each model is trusted where its own discrepancy is small. `cross` then gives, for pairs of
+    names, the correlation of two models' errors at each point, or their cross-covariance (n, n).
+
+    With `weights`, those are sampled too, and apply to the models' means or to their densities. Densities need
+    independent errors, unless `marginals` allows their correlations to be dropped. `weight` is the mixture's own
+    prior weight in an average.
+    """
+    models = distinct_models(models)
+    if len(models) < 2 and weights is not None:
+        raise InputError("mix: weights need at least two models.")
+    if of not in ("means", "densities"):
+        raise InputError(f'mix: of is {of!r}, but it must be "means" or "densities".')
+    if not isinstance(weights, Weights | str | None):
+        raise InputError(f"mix: expected Weights(...) or the name of a family, but found {weights!r}.")
+    if weights is None and of == "densities":
+        raise InputError('mix: densities need weights, such as weights="constant".')
+    if cross and weights is not None:
+        raise InputError("mix: cross has no effect on learnt weights. Give one or the other.")
+    if marginals and of != "densities":
+        raise InputError('mix: marginals has no effect without of="densities".')
+    if uneven := [each.name for each in models if each.weight != models[0].weight]:
+        raise InputError(
+            f"mix: the weight of {quoted(uneven)} is for averaging, and has no effect in a mixture."
+        )
+    if silent := [each.name for each in models if weights is None and not each.states_error]:
+        raise InputError(
+            f"mix: {quoted(silent)} states no error, and would take all the weight. Give each model a "
+            "discrepancy, such as Discrepancy(sd=0) for one that is exact."
+        )
+    if nested := [each.name for each in models if isinstance(each, Mixture) and each.of_densities]:
+        raise InputError(f"mix: {quoted(nested)} mixes densities, so it can be averaged but not mixed again.")
+    chosen = Weights(weights) if isinstance(weights, str) else weights
+    return Mixture(models, chosen, of == "densities", cross or {}, marginals, name, weight)
+
+
+class Mixture(Model):
+    """It has no predictor until it meets the data, whose points decide the weights."""
+
+    def __init__(
+        self,
+        models: Sequence[Model],
+        weights: Weights | None,
+        of_densities: bool,
+        cross: Cross,
+        marginals: bool,
+        name: str,
+        weight: float,
+    ) -> None:
+        priors = {each.label: each.prior for each in models}
+        super().__init__(_without_data, joint_prior(priors), name=name, weight=weight)
+        self.models, self.of_densities = models, of_densities
+        self._weights, self._cross, self._marginals = weights, cross, marginals
+        if len(sizes := {each.ranks for each in models} - {None}) > 1:
+            raise InputError(
+                f"mix: one group of ranks calls every model, but they ask for {sorted(map(str, sizes))}."
+            )
+
+    @property
+    def ranks(self) -> int | None:
+        return next((each.ranks for each in self.models if each.ranks), None)
+
+    @property
+    def states_error(self) -> bool:
+        return all(each.states_error for each in self.models)
+
+    def facing(self, data: Data) -> Model:
+        members = [Member(each.facing(data), data) for each in self.models]
+        require_same_observables([each.model for each in members], data)
+        weigher = self._weights.among(members, data) if self._weights else ByPrecision(members, self._cross)
+        priors = {self.label: self.prior, "the weights": weigher.prior}
+        prior = joint_prior(priors | {f"the errors of {each.model.label}": each.sampled for each in members})
+        blend = Blend(members, weigher, prior.names, data)
+        if self.of_densities and not weigher.positive:
+            raise InputError(f"{self.label}: these weights can be negative, so they cannot mix densities.")
+        uncertain = any(each.model.discrepancy for each in members) and not self.of_densities
+        discrepancy = BlendedDiscrepancy(blend) if uncertain else None
+        bound = _Bound(blend, prior, name=self.name, weight=self.weight, discrepancy=discrepancy)
+        bound.mixture, bound.blend = self, blend
+        return bound
+
+    def densities(self, blend: Blend, posterior: Posterior) -> Densities | None:
+        return Densities(blend, posterior, marginals=self._marginals) if self.of_densities else None
+
+
+class _Bound(Model):
+    """A mixture at the data's points."""
+
+    mixture: Mixture
+    blend: Blend
+
+    @property
+    def ranks(self) -> int | None:
+        return self.mixture.ranks
+
+    @property
+    def takes_x(self) -> bool:
+        return all(each.model.takes_x for each in self.blend.members)
+
+    def parts(self, observer: Observer) -> list[tuple[Observer, Callable[[Floats], Floats]]]:
+        return [
+            (part, _chained(inner, self.blend.columns_of(each)))
+            for each in self.blend.members
+            for part, inner in each.model.parts(each.observer)
+        ]
+
+    def own_law(self, posterior: Posterior) -> Densities | None:
+        return self.mixture.densities(self.blend, posterior)
+
+    def weights_at(self, theta: Floats, x: Floats | None) -> dict[str, Floats]:
+        shares = self.blend.gains(theta, x).shares
+        return {each.model.name: shares[:, index] for index, each in enumerate(self.blend.members)}
+
+
+def _chained(inner: Callable[[Floats], Floats], columns: Any) -> Callable[[Floats], Floats]:
+    return lambda theta: inner(np.take(theta, columns, axis=1))
+
+
+def _without_data(theta: Floats) -> Floats:
+    raise InputError("A mixture predicts only beside the data: use predict or Posterior.")
