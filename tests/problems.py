@@ -74,3 +74,32 @@ def wave_runs(count=60, parameters=2, seed=0, observables=8):
 
 def unit_prior(*names):
     return {name: stats.uniform() for name in names}
+
+
+def two_lines(start=-1):
+    """Two straight lines for a parabola, and its data."""
+    x, error = np.linspace(start, 9, 10), bh.Discrepancy(sd=0.3)
+    rising = bh.Simulator(lambda t, x: 0.5 * (x + t) - 2, vectorized=True, takes_x=True)
+    falling = bh.Simulator(lambda t, x: -0.5 * (x - t) + 3.7, vectorized=True, takes_x=True)
+    models = [
+        bh.Model(rising, {"t1": stats.uniform(1, 5)}, name="rising", discrepancy=error),
+        bh.Model(falling, {"t2": stats.uniform(-2, 5)}, name="falling", discrepancy=error),
+    ]
+    return models, bh.Data(2 - 0.1 * (x - 4) ** 2, sd=0.3, x=x)
+
+
+def tale(v2=np.inf, first=None, own_sd=None):
+    """A crude model, and one that is exact but for a variance of `v2` at its first point."""
+
+    def second(theta):
+        return bh.Gaussian(theta * [5, 2, 3], sd=own_sd)
+
+    crude, prior = bh.Simulator(lambda theta: theta * np.ones(3), vectorized=True), {"theta": stats.norm()}
+    patchy = bh.Discrepancy(sd=np.sqrt([v2, 0, 0]))
+    models = [
+        bh.Model(
+            crude, prior, name="crude", discrepancy=bh.Discrepancy(cov=np.eye(3) if first is None else first)
+        ),
+        bh.Model(bh.Simulator(second, vectorized=True), prior, name="patchy", discrepancy=patchy),
+    ]
+    return models, bh.Data([1, 2, 3], sd=1)

@@ -121,10 +121,16 @@ def total(terms: Iterable[Term], points: Points, start: Parts | None = None) -> 
 
 
 def nominal(terms: Iterable[Term], y: Floats) -> Parts:
-    """The sum of constant terms or of the data's, as a batch of one: with scales of 1, and y for the prediction."""
+    """The sum of constant terms or of the data's, for a batch of any size: with scales of 1, and y for the prediction."""
     terms = list(terms)
     ones = {name: np.ones(1) for term in terms for name in term.prior}
-    return total(terms, Points(np.zeros((1, 0)), ones, y[None]))
+    one = total(terms, Points(np.zeros((1, 0)), ones, y[None]))
+    columns = tuple(each.reshape(each.shape[-2:]) for each in one.columns)
+    return Parts(one.variances.ravel(), tuple(partial(_of_first, block) for block in one.blocks), columns)
+
+
+def _of_first(block: Block, points: Integers, rows: Index, columns: Index) -> Floats:
+    return block(np.zeros(1, dtype=np.int64), rows, columns)
 
 
 def _weighted_block(block: Block, weights: Floats, points: Integers, rows: Index, columns: Index) -> Floats:

@@ -45,14 +45,16 @@ class ByPrecision:
     def across(self, sd: Floats, x: Floats | None) -> dict[tuple[int, int], Floats]:
         if x is not None and any(each.ndim for each in self._cross.values()):
             raise InputError("x: cross is known only at the data's points. Give it as a correlation.")
-        sd = np.where(np.isfinite(sd), sd, 0.0)
-        places = np.eye(sd.shape[-1]) if x is None else self._data.coinciding(x)
-        return {
-            (first, second): given[None]
-            if given.ndim
-            else given * sd[:, first, :, None] * sd[:, second, None] * places
-            for (first, second), given in self._cross.items()
-        }
+        finite, blocks = np.isfinite(sd), {}
+        sd, places = (
+            np.where(finite, sd, 0.0),
+            np.eye(sd.shape[-1]) if x is None else self._data.coinciding(x),
+        )
+        for (first, second), given in self._cross.items():
+            sizes = finite if given.ndim else sd
+            pattern = given if given.ndim else given * places
+            blocks[first, second] = sizes[:, first, :, None] * pattern * sizes[:, second, None]
+        return blocks
 
     def _add_cross(self, pair: tuple[str, str], given: Floats) -> None:
         what, size = f"cross[{pair!r}]", len(self._data)
