@@ -10,3 +10,8 @@ dependencies:
   - numpy
   - scipy
   - h5py
+  - cmake
+  - make
+  - c-compiler
+  - cxx-compiler
+  - fortran-compiler  # MPICH's Fortran modules can be read only by conda-forge's gfortran

@@ -83,7 +83,12 @@ def _program_options(model: Section) -> dict[str, Any]:
     return options
 
 
+HOST = UserFunction(Path(), "host")  # the function of the C or Fortran program that runs the study
+
+
 def read_function(model: Section, key: str) -> UserFunction:
+    if key == "simulator" and model.text(key) == HOST.name:
+        return HOST
     file, _, name = (part.strip() for part in model.text(key).rpartition(":"))
     if not file.endswith(".py") or not name.isidentifier():
         raise model.refusal(key, 'a Python file and a function in it, as in "my_model.py:f"')

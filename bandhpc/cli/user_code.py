@@ -1,21 +1,45 @@
 """Imports the function that a study names. Each rank does so itself: user code is never pickled."""
 
 import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cache
 from importlib.util import module_from_spec, spec_from_file_location
 from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from bandhpc.cli.simulators import StudySimulator, UserFunction
+from bandhpc.cli.simulators import HOST, StudySimulator, UserFunction
 from bandhpc.core.errors import InputError, ModelError
 from bandhpc.core.names import suggestion
 from bandhpc.simulation.base import BaseSimulator
 from bandhpc.simulation.executable import Executable
 from bandhpc.simulation.simulator import Simulator
 
+HostFactory = Callable[[dict[str, Any]], BaseSimulator]  # takes the model's options for its simulator
+
+_host: ContextVar[HostFactory | None] = ContextVar("host", default=None)
+
+
+@contextmanager
+def hosting(factory: HostFactory | None) -> Iterator[None]:
+    """Within the block, `factory` makes the simulator of a model that says simulator = "host"."""
+    outer = _host.set(factory)
+    try:
+        yield
+    finally:
+        _host.reset(outer)
+
 
 def load_simulator(source: StudySimulator) -> BaseSimulator:
+    if source.function == HOST:
+        if (factory := _host.get()) is None:
+            raise InputError(
+                'simulator = "host" needs a C or Fortran program that calls bandhpc_set_simulator, and then '
+                "bandhpc_calibrate_study."
+            )
+        return factory(source.options)
     if source.command:
         return Executable(
             source.command,

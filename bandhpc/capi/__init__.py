@@ -1,0 +1,1 @@
+"""The Python side of the C library and the Fortran module, whose sources are in src/."""
