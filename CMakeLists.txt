@@ -37,7 +37,10 @@ cmake_path(GET Python_EXECUTABLE PARENT_PATH python_folder)
 if(NOT MPI_C_COMPILER AND NOT MPI_HOME AND EXISTS "${python_folder}/mpicc")
   cmake_path(GET python_folder PARENT_PATH MPI_HOME)
 endif()
-find_package(MPI REQUIRED COMPONENTS C OPTIONAL_COMPONENTS CXX Fortran)
+find_package(MPI)  # for each language that has a compiler, of which only C is needed
+if(NOT MPI_C_FOUND)
+  message(FATAL_ERROR "No MPI was found. Name the one that mpi4py uses with -DMPI_C_COMPILER=/path/to/mpicc.")
+endif()
 find_package(Threads REQUIRED)
 
 set(sources ${PROJECT_SOURCE_DIR}/bandhpc/capi/src)

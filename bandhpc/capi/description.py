@@ -15,7 +15,8 @@ from bandhpc.core.errors import InputError
 from bandhpc.core.names import as_names
 
 REFINE_OPTIONS = ("budget", "initial", "batch", "check")
-_INTEGERS = ("seed", "ess", "chains", "max_calls", "tiles", "matrix_ranks", "ranks", *REFINE_OPTIONS)
+_SAMPLER_OPTIONS = ("seed", "ess", "chains", "max_calls", "tiles", "matrix_ranks")
+_INTEGERS = (*_SAMPLER_OPTIONS, "ranks", "vectorized", *REFINE_OPTIONS)
 _TEXTS = ("output", "name", "on_failure", "version")
 
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from bandhpc.calibration.result import Result
 from bandhpc.capi.description import Description
+from bandhpc.capi.petsc_library import preload_on_import
 from bandhpc.capi.results import Reading, read
 from bandhpc.capi.routes import run_described, run_study
 from bandhpc.core.arrays import whole_number
@@ -23,6 +24,7 @@ class Handle:
                 f"The C library is of bandhpc {library_version}, but the Python package is {__version__}. "
                 "Build and install both from the same source."
             )
+        preload_on_import()
         self._comm = host_communicator(fortran_comm)
         self._problem = Description()
         self._refusal = ""

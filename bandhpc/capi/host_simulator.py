@@ -15,13 +15,13 @@ from bandhpc.simulation.fingerprint import file_digest
 from bandhpc.simulation.outcome import Failure, Outcome
 from bandhpc.simulation.simulator import Simulator
 
-SIMULATOR_OPTIONS = ("ranks", "on_failure", "observables", "version")
+SIMULATOR_OPTIONS = ("ranks", "vectorized", "on_failure", "observables", "version")
 
 
 @dataclass(frozen=True)
 class HostFunction:
     # The loop in C: (theta, outputs, a communicator's Fortran handle, whether to go on past a failure).
-    # It returns the status that stopped it, or 0, and leaves NaN wherever it has no output.
+    # It returns the first status other than 0, or else 0, and leaves NaN wherever it has no output.
     run_batch: Callable[[Floats, Floats, int, bool], int]
     parameters: int
     outputs: int
@@ -39,8 +39,10 @@ class HostSimulator(Simulator):
             if key not in SIMULATOR_OPTIONS:
                 raise InputError(f'"{key}" has no meaning beside simulator = "host". Remove this key.')
         self._host, self._alone = host, self_comm().py2f()
-        # A team must agree after every call: a member that failed may be out of step with the others.
-        super().__init__(self._run, vectorized=options.get("ranks", 1) == 1, **options)
+        self._in_team = options.get("ranks", 1) != 1
+        # A team agrees after every call unless told otherwise: a member that failed may be out of step.
+        chosen: dict[str, Any] = {"vectorized": not self._in_team} | options
+        super().__init__(self._run, **chosen)
 
     def fingerprint(self) -> dict[str, Any]:
         known = BaseSimulator.fingerprint(self)
@@ -67,7 +69,12 @@ class HostSimulator(Simulator):
     def _run(self, theta: Floats, comm: Communicator | None = None) -> Floats:
         outputs = np.empty((*theta.shape[:-1], self._host.outputs))
         # Rows of NaN are rejected where they stand, but an exception has the whole batch called again.
-        go_on = self.on_failure == "reject" and outputs.size > self._host.outputs
-        if status := self._host.run_batch(theta, outputs, self._alone if comm is None else comm.py2f(), go_on):
+        # A team needs the exception, since only its first rank's rows are looked at.
+        blanks_suffice = (
+            self.on_failure == "reject" and outputs.size > self._host.outputs and not self._in_team
+        )
+        team = self._alone if comm is None else comm.py2f()
+        status = self._host.run_batch(theta, outputs, team, blanks_suffice or self._in_team)
+        if status and not blanks_suffice:
             raise StatusError(f"returned the status {status}")
         return outputs

@@ -28,9 +28,13 @@ def run_described(problem: Description, comm: Communicator) -> Result:
     refines = "budget" in options
     for key in ("on_failure", "matrix_ranks") if refines else REFINE_OPTIONS:
         if key in options:
-            raise InputError(f'The option "{key}" has no meaning {"beside" if refines else "without"} "budget".')
+            raise InputError(
+                f'The option "{key}" has no meaning {"beside" if refines else "without"} "budget".'
+            )
 
-    simulator = HostSimulator(function, {key: options.pop(key) for key in SIMULATOR_OPTIONS if key in options})
+    simulator = HostSimulator(
+        function, {key: options.pop(key) for key in SIMULATOR_OPTIONS if key in options}
+    )
     name = options.pop("name", "model")
     if refines:
         return refine(simulator, prior, data, name=name, comm=comm, **options)

@@ -102,7 +102,9 @@ def played(play, once):
         study = (EXAMPLES / "line.toml").read_text()
         (folder / "line.toml").write_text(study)
         (folder / "seeded.toml").write_text(study + "takes_seed = true\n")
-        (folder / "program.toml").write_text(study.replace('simulator = "host"', 'command = ["true"]'))
+        (folder / "program.toml").write_text(
+            study.replace('simulator = "host"', 'command = ["echo", "{{slope}}"]')
+        )
         # A locale that Python would adopt, if it were allowed to.
         play(folder, "answers", "refusals", "leaks", env={"LC_ALL": "C.UTF-8"})
 

@@ -124,6 +124,10 @@ def test_rejected_calls_cut_the_posterior(played):
     assert "calls of the model failed" in found["warnings"]
 
 
+def test_team_rejects_what_any_member_fails_at(played):
+    assert played["rejected by a team"] == played["rejected"]
+
+
 def test_unconverged_run_has_a_code_and_a_result(played):
     found = played["cut short"]
     assert (found["status"], found["converged"]) == (Exit.NOT_CONVERGED, 0)

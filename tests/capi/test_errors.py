@@ -29,7 +29,7 @@ BAD_INPUT = {
     "twice": '"offset" appears 2 times',
     "latin-1": "expected UTF-8 text",
     "parameters": "takes 2 parameters, but the prior has 3",
-    "outputs": "4 outputs",
+    "outputs": "The data have 3 values, but there are 4",
     "setter": "is set with bandhpc_set_integer",
     "value": "ess is 0",
     "no budget": '"initial" has no meaning without "budget"',
@@ -77,6 +77,16 @@ def test_stored_calls_are_refused_after_the_simulator_changes(built, play, tmp_p
     second = play(tmp_path, "stored", ranks=1, launcher=["env", f"LD_PRELOAD={rebuilt}"])
     assert_refused(second["plain"], "code")
     assert second["versioned"] == first["versioned"]
+
+
+def test_member_that_leaves_its_team_stuck_ends_the_job(built, tmp_path):
+    shorter_grace = "import bandhpc.parallel.shutdown as shutdown\n\nshutdown.GRACE_SECONDS = 0.5\n"
+    (tmp_path / "sitecustomize.py").write_text(shorter_grace)
+    options = {"cwd": tmp_path, "env": {"PYTHONPATH": str(tmp_path)}, "timeout": 60}
+    done = run_ranks(2, built / "hosts" / "scenarios", "desertion", **options)
+    assert done.returncode != 0
+    assert "returned the status 3" in done.stderr
+    assert "Aborting the job" in done.stderr
 
 
 def test_program_with_two_mpi_libraries_is_refused(built, play, tmp_path):

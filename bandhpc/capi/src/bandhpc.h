@@ -67,8 +67,8 @@ int bandhpc_add_parameter(bandhpc_calibration *calibration, const char *name, co
 int bandhpc_set_data(bandhpc_calibration *calibration, int size, const double *y, const double *sd);
 int bandhpc_set_correlated_data(bandhpc_calibration *calibration, int size, const double *y, const double *cov);
 
-/* "seed", "ess", "chains", "max_calls", "tiles", "matrix_ranks", "ranks"; and to refine, "budget", "initial",
- * "batch", "check". */
+/* "seed", "ess", "chains", "max_calls", "tiles", "matrix_ranks", "ranks", "vectorized"; and to refine, "budget",
+ * "initial", "batch", "check". */
 int bandhpc_set_integer(bandhpc_calibration *calibration, const char *option, int64_t value);
 
 /* "output", "name", "version", and "on_failure", which is "raise" or "reject". */

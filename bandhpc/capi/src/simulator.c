@@ -10,14 +10,17 @@ static void blank(double *outputs, int count) {
 static int call_rows(const host_function *function, Py_ssize_t rows, const double *theta, double *outputs,
                      int fortran_team, int go_on) {
     const MPI_Comm team = MPI_Comm_f2c(fortran_team);
+    int first_failure = 0;
     for (Py_ssize_t row = 0; row < rows; row++, theta += function->parameters, outputs += function->outputs) {
         blank(outputs, function->outputs); /* so that one which is never set is noticed */
         const int status = function->c ? function->c(theta, outputs, team, function->user_data)
                                        : function->fortran(theta, outputs, fortran_team, function->user_data);
-        if (status && !go_on) return status;
-        if (status) blank(outputs, function->outputs);
+        if (!status) continue;
+        if (!go_on) return status;
+        if (!first_failure) first_failure = status;
+        blank(outputs, function->outputs);
     }
-    return 0;
+    return first_failure;
 }
 
 static PyObject *run_batch(PyObject *capsule, PyObject *arguments) {

@@ -11,7 +11,8 @@ target_link_libraries(line PUBLIC bandhpc::bandhpc)
 # Not position-independent, where the address of a library's function is one in the executable.
 add_executable(scenarios scenarios.c)
 target_compile_options(scenarios PRIVATE -fno-pie)
-target_link_options(scenarios PRIVATE -no-pie)
+# Nor may it lend its search path to Python's extensions, as conda's compilers would have it do.
+target_link_options(scenarios PRIVATE -no-pie LINKER:--enable-new-dtags)
 target_link_libraries(scenarios PRIVATE line m)
 
 add_executable(trapping trapping.f90)

@@ -78,6 +78,18 @@ static int fails_on_rank_1(const double *theta, double *outputs, MPI_Comm team, 
     return rank == 1 ? 9 : line(theta, outputs, team, x);
 }
 
+/* Only the last member knows the outputs, and only it fails. */
+static int team_fails_when_steep(const double *theta, double *outputs, MPI_Comm team, void *x) {
+    const int status = rank == 1 ? fails_when_steep(theta, outputs, team, x) : 0;
+    MPI_Bcast(outputs, 4, MPI_DOUBLE, 1, team);
+    return status;
+}
+
+static int deserts_its_team(const double *theta, double *outputs, MPI_Comm team, void *x) {
+    if (rank == 1) return 3;
+    return MPI_Bcast(outputs, 4, MPI_DOUBLE, 1, team);
+}
+
 static int sets_nothing(const double *theta, double *outputs, MPI_Comm team, void *x) { return 0; }
 
 static int destroys_its_caller(const double *theta, double *outputs, MPI_Comm team, void *x) {
@@ -140,6 +152,12 @@ static void answers(void) {
     record("raised", bandhpc_calibrate(calibration));
     bandhpc_set_text(calibration, "on_failure", "reject");
     record("rejected", bandhpc_calibrate(calibration));
+
+    describe_line(team_fails_when_steep);
+    bandhpc_set_integer(calibration, "ranks", 2);
+    bandhpc_set_integer(calibration, "vectorized", 1);
+    bandhpc_set_text(calibration, "on_failure", "reject");
+    record("rejected by a team", bandhpc_calibrate(calibration));
 
     start_over(line);
     record("study", bandhpc_calibrate_study(calibration, "line.toml"));
@@ -256,13 +274,25 @@ static void stored(void) {
     refine("other version", line, "versioned.nc", "2");
 }
 
+static void desertion(void) {
+    describe_line(deserts_its_team);
+    bandhpc_set_integer(calibration, "ranks", 2);
+    record("desertion", bandhpc_calibrate(calibration));
+}
+
+static void shared_matrix(void) {
+    start_over(line);
+    record("shared matrix", bandhpc_calibrate_study(calibration, "matrix.toml"));
+}
+
 static void create(void) { record("create", bandhpc_create(MPI_COMM_WORLD, &calibration)); }
 
 int main(int argc, char **argv) {
     const struct {
         const char *name;
         void (*play)(void);
-    } known[] = {{"answers", answers}, {"refusals", refusals}, {"leaks", leaks}, {"stored", stored}, {"create", create}};
+    } known[] = {{"answers", answers}, {"refusals", refusals}, {"leaks", leaks},
+                 {"stored", stored}, {"desertion", desertion}, {"shared_matrix", shared_matrix}, {"create", create}};
     const int too_early = bandhpc_create(MPI_COMM_WORLD, &calibration);
     char file[32];
     MPI_Init(&argc, &argv);
