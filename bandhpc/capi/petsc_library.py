@@ -12,7 +12,7 @@ class _Preloader:
     def find_spec(name: str, path: object = None, target: object = None) -> None:
         library = Path(sys.prefix, "lib", "libpetsc.so")
         if name == "petsc4py.lib" and library.exists():
-            ctypes.CDLL(library)
+            ctypes.CDLL(str(library))
 
 
 def preload_on_import() -> None:
