@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bandhpc.calibration.average import Average
 from bandhpc.calibration.result import Result
 from bandhpc.capi.status import c_text
 from bandhpc.core.arrays import Floats
@@ -29,9 +30,12 @@ class Reading(NamedTuple):
     theta: Floats
 
 
-def read(whole: Result) -> list[Reading]:
+def read(whole: Result | Average) -> list[Reading]:
     """One for each model."""
-    models = [(whole, 1.0)]
+    if isinstance(whole, Average):
+        models = list(zip(whole.models.values(), whole.model_probabilities.values(), strict=True))
+    else:
+        models = [(whole, 1.0)]
     return [
         Reading(
             converged=bool(whole.converged),
@@ -42,7 +46,7 @@ def read(whole: Result) -> list[Reading]:
             probability=probability,
             log_evidence=model.log_evidence,
             log_evidence_error=model.log_evidence_error,
-            seed=model.seed,
+            seed=whole.seed,
             parameters=len(model.parameters),
             chains=len(model.log_likelihood),
             draws=model.log_likelihood.size,

@@ -15,6 +15,7 @@ HOPELESS = 1e-30  # below this, a model that will not mix is given up
 PATIENCE = 4  # rounds, for such a model
 LOG_PRECISION = 0.01  # the relative error of ln P that will do
 MOST_JUMP_ERROR = 0.3
+CLOSE_FIT = 0.03
 
 
 class Standing:
@@ -40,7 +41,9 @@ class Standing:
             return []
         tolerance = max(MOST_EVIDENCE_ERROR, -LOG_PRECISION * self.probabilities.logs[model])
         missing = found.evidence_shortfalls(tolerance, round_trips=at_most > NEGLIGIBLE)
-        return missing + ["The chains have not yet mixed."] * (not state.tuned)
+        # While it is being tuned, a reference flatters the walkers that it was fitted to, unless it fits all but exactly.
+        settled = state.next_round.extends or (state.tuned and found.bridge.error < CLOSE_FIT)
+        return missing + ["The chains are still being tuned."] * (not settled)
 
     def disagreements(self, jumps: Jumps | None) -> dict[int, str]:
         """For each model whose Bayes factor differs between the jumps and its own ladders, how it does."""
