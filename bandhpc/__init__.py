@@ -3,7 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from bandhpc.core.errors import InputError, ModelError
+from bandhpc.core.errors import InputError, ModelError, Stopped
 from bandhpc.core.version import __version__
 from bandhpc.parallel import shutdown as _shutdown  # noqa: F401 (installs its exit hook)
 
@@ -28,6 +28,7 @@ if TYPE_CHECKING:
     from bandhpc.models.model import Model
     from bandhpc.models.posterior import Posterior
     from bandhpc.parallel.log import configure_logging
+    from bandhpc.parallel.stopping import request_stop, stop_on
     from bandhpc.simulation.design import design
     from bandhpc.simulation.executable import Executable
     from bandhpc.simulation.fixed import Fixed
@@ -56,6 +57,7 @@ __all__ = [
     "Runs",
     "Simulator",
     "Statistical",
+    "Stopped",
     "Weights",
     "__version__",
     "calibrate",
@@ -68,8 +70,10 @@ __all__ = [
     "mix",
     "predict",
     "refine",
+    "request_stop",
     "sample",
     "simulate",
+    "stop_on",
 ]
 
 # Imported on first use, so that the command starts without NumPy.
@@ -93,6 +97,7 @@ _MODULES = {
     "emulation.fit": ("emulate",),
     "models.model": ("Model",),
     "models.posterior": ("Posterior",),
+    "parallel.stopping": ("request_stop", "stop_on"),
     "parallel.log": ("configure_logging",),
     "calibration.refine": ("refine",),
     "simulation.design": ("design",),

@@ -6,11 +6,12 @@ from typing import Any, TypedDict, Unpack, overload
 import numpy as np
 
 from bandhpc.calibration.average import Average
+from bandhpc.calibration.checkpoints import stored_run
 from bandhpc.calibration.jobs import OneModel, SeveralModels
 from bandhpc.calibration.options import Options
 from bandhpc.calibration.problem import Problem
 from bandhpc.calibration.result import Result
-from bandhpc.calibration.resume import stored_matrix_ranks, stored_run
+from bandhpc.calibration.resume import stored_matrix_ranks
 from bandhpc.calibration.solve import solve
 from bandhpc.core.arrays import Floats
 from bandhpc.core.data import Data
@@ -19,9 +20,10 @@ from bandhpc.core.prior import Prior, PriorLike, as_prior
 from bandhpc.models.model import Model, distinct_models
 from bandhpc.models.observer import require_same_observables
 from bandhpc.models.posterior import Posterior
-from bandhpc.parallel.team import Communicator, Team, open_team
+from bandhpc.parallel.team import Communicator, Team
 from bandhpc.sampling.sampler import DEFAULT_ESS
-from bandhpc.storage.files import PathLike
+from bandhpc.storage.files import PathLike, as_output
+from bandhpc.storage.workspace import resumable
 
 MOST_MODELS = 1024
 
@@ -61,11 +63,11 @@ def calibrate(
     `tiles` is the number of units of parallel work; give it only to repeat a run from more than 8 ranks.
     `matrix_ranks` share each dense covariance; by default that follows from its size, the memory and the ranks.
     """
-    with open_team(comm) as team:
+    with resumable(comm, lambda: as_output(output)) as (team, workspace):
         models = distinct_models(model) if isinstance(model, list | tuple) else None
         options = Options.checked(seed, ess, output, chains, max_calls, tiles, comm, len(models or [model]))
         team.require_same({"the models": models and [each.name for each in models]})
-        stored = stored_run(options.output, team)
+        stored = stored_run(workspace, team)
 
         def posterior(one: Any) -> Posterior:
             shared = stored_matrix_ranks(stored, getattr(one, "name", ""), team.size)
@@ -73,9 +75,9 @@ def calibrate(
 
         if models is None:
             one = OneModel(Problem.of_posterior(posterior(model), team), options.limits, team)
-            return solve(one, options, team, stored)
+            return solve(one, options, team, workspace, stored)
         problems, weights = _problems(models, posterior, team), [each.weight for each in models]
-        return solve(SeveralModels(problems, weights, options.limits, team), options, team, stored)
+        return solve(SeveralModels(problems, weights, options.limits, team), options, team, workspace, stored)
 
 
 def _problems(models: Sequence[Model], posterior: Callable[[Model], Posterior], team: Team) -> list[Problem]:
@@ -117,7 +119,9 @@ def sample(
 
     With `vectorized=False` it takes one theta (p,) and returns a number.
     """
-    with open_team(comm) as team:
+    with resumable(comm, lambda: as_output(output)) as (team, workspace):
         options = Options.checked(seed, ess, output, chains, max_calls, tiles, comm)
         problem = Problem.of_function(log_likelihood, as_prior(prior), vectorized=vectorized)
-        return solve(OneModel(problem, options.limits, team), options, team, stored_run(options.output, team))
+        return solve(
+            OneModel(problem, options.limits, team), options, team, workspace, stored_run(workspace, team)
+        )

@@ -8,6 +8,7 @@ import numpy as np
 
 from bandhpc.calibration.average import Average
 from bandhpc.calibration.conclude import conclude, spent, versions
+from bandhpc.calibration.outlook import Outlook
 from bandhpc.calibration.problem import Problem
 from bandhpc.calibration.result import Result
 from bandhpc.core.errors import InputError
@@ -24,7 +25,7 @@ Found = TypeVar("Found", Result, Average, covariant=True)
 
 
 class Job(Protocol[Progress, Found]):
-    """All methods but `fingerprint` and `states` are collective."""
+    """`start`, `run` and the `conclude` of a finished run are collective."""
 
     targets: list[Target]
 
@@ -39,6 +40,8 @@ class Job(Protocol[Progress, Found]):
         ...
 
     def satisfied(self, progress: Progress) -> bool: ...
+
+    def outlook(self, progress: Progress) -> Outlook: ...
 
     def conclude(self, progress: Progress, *, finished: bool) -> Found: ...
 
@@ -66,6 +69,9 @@ class OneModel:
 
     def satisfied(self, progress: State) -> bool:
         return not progress.diagnostics.shortfalls(self._limits["ess"])
+
+    def outlook(self, progress: State) -> Outlook:
+        return Outlook.of([(self._problem.name, progress)], progress.calls.total, **self._limits)
 
     def conclude(self, progress: State, *, finished: bool) -> Result:
         shortfalls = progress.diagnostics.shortfalls(self._limits["ess"], self._problem.prior.names)
@@ -105,6 +111,16 @@ class SeveralModels:
 
     def satisfied(self, progress: Survey) -> bool:
         return not self._shortfalls(progress)
+
+    def outlook(self, progress: Survey) -> Outlook:
+        standing, named = (
+            self._averaging.standing(progress),
+            zip(self._problems, progress.states, strict=True),
+        )
+        unfinished = [
+            (each.name, state) for model, (each, state) in enumerate(named) if standing.shortfalls(model)
+        ]
+        return Outlook.of(unfinished, progress.calls, **self._limits)
 
     def conclude(self, progress: Survey, *, finished: bool) -> Average:
         standing, limits = self._averaging.standing(progress), self._limits

@@ -18,7 +18,7 @@ from bandhpc.models.posterior import Posterior
 from bandhpc.parallel.team import Team
 from bandhpc.refinement.record import Refinement
 from bandhpc.refinement.stage import effect_of_strays
-from bandhpc.sampling.target import Target
+from bandhpc.sampling.target import PLAIN_PIECE, Target
 
 MOST_PARAMETERS = 500
 
@@ -56,7 +56,9 @@ class Problem:
                 return np.concatenate([_checked_call(function, point, point[None]) for point in theta])
 
         check_size(prior)
-        return cls("likelihood", prior, Target(len(prior), log_likelihood, batched=vectorized))
+        return cls(
+            "likelihood", prior, Target(len(prior), log_likelihood, piece=None if vectorized else PLAIN_PIECE)
+        )
 
     def fingerprint(self) -> dict[str, Any]:
         """The parts that can be told from their contents. User code is checked by calling it."""

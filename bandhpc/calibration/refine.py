@@ -7,12 +7,13 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
+from bandhpc.calibration.checkpoints import stored_run
 from bandhpc.calibration.jobs import OneModel
 from bandhpc.calibration.options import Options
 from bandhpc.calibration.problem import Problem, check_size
 from bandhpc.calibration.result import Result
 from bandhpc.calibration.result_file import Stored
-from bandhpc.calibration.resume import another_problem, given, require_unchanged, stored_run
+from bandhpc.calibration.resume import another_problem, given, require_unchanged
 from bandhpc.calibration.solve import solve
 from bandhpc.core.arrays import digest, whole_number
 from bandhpc.core.data import Data
@@ -21,14 +22,15 @@ from bandhpc.core.prior import Prior, PriorLike
 from bandhpc.emulation.screening import MOST_RUNS
 from bandhpc.models.model import Model
 from bandhpc.models.posterior import Posterior
-from bandhpc.parallel.team import Communicator, open_team
+from bandhpc.parallel.team import Communicator
 from bandhpc.refinement.loop import run_refinement
 from bandhpc.refinement.schedule import Schedule
 from bandhpc.sampling.sampler import DEFAULT_ESS
 from bandhpc.simulation.base import BaseSimulator
 from bandhpc.simulation.campaign import Campaign
 from bandhpc.simulation.store import Store, runs_beside
-from bandhpc.storage.files import PathLike
+from bandhpc.storage.files import PathLike, as_output
+from bandhpc.storage.workspace import resumable
 
 logger = logging.getLogger(__name__)
 
@@ -57,7 +59,7 @@ def refine(
     `check` calls at posterior draws agree with the emulator. With `output`, every call is stored as it finishes, in
     a file beside it that ends in ".runs.h5", and is never made again. The other options are those of `calibrate`.
     """
-    with open_team(comm) as team:
+    with resumable(comm, lambda: as_output(output)) as (team, workspace):
         options = Options.checked(seed, ess, output, chains, max_calls, tiles, comm)
         direct = Posterior(Model(simulator, prior, name=name), data).model  # refuses names that do not match
         predictor, prior = direct.predictor, direct.prior
@@ -76,9 +78,9 @@ def refine(
         choices |= given({"seed": options.plan["seed"]})
         budget = whole_number(budget, "budget", least=1, most=MOST_RUNS)
         problem = {"parameters": list(prior.names), "prior": prior.fingerprint(), "data": data.fingerprint()}
-        team.require_same(problem | choices | {"budget": budget, "output": output and Path(output).name})
+        team.require_same(problem | choices | {"budget": budget})
 
-        earlier = stored_run(options.output, team)
+        earlier = stored_run(workspace, team)
         stored = _refined_result(earlier, problem, options)
         refinement, runs_file = (
             stored.refinement if stored else None,
@@ -101,7 +103,9 @@ def refine(
         posterior = Posterior(Model(refinement.emulator, prior, name=name), data)
         options = replace(options, plan=options.plan | {"seed": seed})
         final = replace(Problem.of_posterior(posterior, team), refinement=refinement)
-        return solve(OneModel(final, options.limits, team), options, team, None if fresh else earlier)
+        return solve(
+            OneModel(final, options.limits, team), options, team, workspace, None if fresh else earlier
+        )
 
 
 def _refined_result(stored: Stored | None, problem: dict[str, Any], options: Options) -> Result | None:

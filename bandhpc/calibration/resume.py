@@ -9,12 +9,13 @@ import numpy as np
 from bandhpc.calibration.average import Average
 from bandhpc.calibration.jobs import Found, Job, Progress
 from bandhpc.calibration.options import Options
-from bandhpc.calibration.result_file import Stored, read_stored
+from bandhpc.calibration.result_file import Stored
+from bandhpc.core.arrays import Floats
 from bandhpc.core.errors import InputError
 from bandhpc.parallel.team import Team
-from bandhpc.sampling.state import State
+from bandhpc.sampling.plan import Plan
 from bandhpc.sampling.target import Target
-from bandhpc.storage.files import check_writable
+from bandhpc.storage.workspace import Workspace
 
 POINTS_TO_CHECK = 16
 
@@ -27,14 +28,37 @@ def require_same_problem(
     require_unchanged(output, then, {"models": now["models"]})
     require_unchanged(output, then, now)
     for target, state in zip(job.targets, job.states(cast("Progress", stored.progress)), strict=True):
-        if not _same_likelihood(target, state, team):
-            owner = f'the code of "{target.label[:-2]}"' if target.label else "the model's code"
-            raise another_problem(output, f"{owner}, which gives other likelihoods at the stored points")
+        # At replicas of every temperature, so that a change away from the posterior shows too.
+        values = state.replicas.log_likelihood.ravel()
+        _require_same_likelihood(
+            output, target, state.replicas.z.reshape(len(values), target.dimension), values, team
+        )
 
 
-def stored_run(output: Path | None, team: Team) -> Stored | None:
-    """The run that `output` holds, if any. Collective."""
-    return team.on_root(lambda: None if output is None else _read_output(output))
+def earlier_plan(
+    workspace: Workspace, job: Job[Progress, Found], options: Options, team: Team
+) -> Plan | None:
+    """That of the likelihoods which were stored since the last save, if they are of this problem. Collective."""
+    header, replaced = team.on_root(lambda: (workspace.header(), workspace.output.exists()))
+    # A user who has removed a saved output wants a fresh start.
+    if header and (replaced or not header["saved"]):
+        try:
+            now = job.fingerprint() | given(options.plan)
+            for asked in ({"models": now["models"]}, now):
+                require_unchanged(workspace.folder, header["problem"] | header["plan"], asked)
+            workspace.likelihoods.read(team)
+            for target in job.targets:
+                if own := [each[1:] for each in workspace.likelihoods.witnesses if each[0] == target.label]:
+                    z, values = map(np.array, zip(*own, strict=True))
+                    _require_same_likelihood(workspace.folder, target, z, values, team)
+            return Plan(**header["plan"])
+        except InputError:
+            # After an error the problem is expected to change. And an output has been checked by itself.
+            if not header.get("failed") and not replaced:
+                raise
+    workspace.likelihoods.discard()
+    team.on_root(workspace.drop_likelihoods)
+    return None
 
 
 def stored_matrix_ranks(stored: Stored | None, name: str, ranks: int) -> int | None:
@@ -43,16 +67,6 @@ def stored_matrix_ranks(stored: Stored | None, name: str, ranks: int) -> int | N
     own = result.models.get(name) if isinstance(result, Average) else result
     shared: int = own.settings["matrix_ranks"] if own else 1
     return shared if 1 < shared <= ranks else None
-
-
-def _read_output(output: Path) -> Stored | None:
-    if not output.is_file():
-        check_writable(output)
-        return None
-    try:
-        return read_stored(output)
-    except InputError as error:
-        raise InputError(f"{error} It is left as it is: remove it, or choose another output.") from None
 
 
 def given(settings: Mapping[str, Any]) -> dict[str, Any]:
@@ -78,11 +92,12 @@ def _describe(key: str, then: Any, now: Any) -> str:
     return f"the {key}, from {then} to {now}" if isinstance(now, int) else f"the {key}"
 
 
-def _same_likelihood(target: Target, state: State, team: Team) -> bool:
-    """At replicas of every temperature, so that a change away from the posterior shows too."""
-    stored = state.replicas.log_likelihood.ravel()
-    chosen = np.linspace(0, len(stored) - 1, POINTS_TO_CHECK if target.dimension else 1).astype(int)
-    z = state.replicas.z.reshape(len(stored), 1, target.dimension)[chosen]
+def _require_same_likelihood(place: Path, target: Target, z: Floats, values: Floats, team: Team) -> None:
+    chosen = np.unique(
+        np.linspace(0, len(values) - 1, POINTS_TO_CHECK if target.dimension else 1).astype(int)
+    )
     with team.in_groups(target.ranks):
-        found = np.concatenate(team.map(target.log_likelihood, z))
-    return np.allclose(np.fmax(found, -np.inf), stored[chosen], rtol=1e-7, atol=1e-5)
+        found = np.concatenate(team.map(target.log_likelihood, z[chosen, None]))
+    if not np.allclose(np.fmax(found, -np.inf), np.fmax(values[chosen], -np.inf), rtol=1e-7, atol=1e-5):
+        owner = f'the code of "{target.label[:-2]}"' if target.label else "the model's code"
+        raise another_problem(place, f"{owner}, which gives other likelihoods at the stored points")

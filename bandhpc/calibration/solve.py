@@ -3,50 +3,111 @@
 import logging
 import secrets
 import time
-from typing import cast
+from dataclasses import asdict
+from typing import Any, Generic, cast
 
+from bandhpc.calibration.checkpoints import Saver
 from bandhpc.calibration.jobs import Found, Job, Progress
 from bandhpc.calibration.options import DEFAULT_CHAINS, Options
-from bandhpc.calibration.result_file import Stored, write_stored
-from bandhpc.calibration.resume import require_same_problem
+from bandhpc.calibration.result_file import Stored
+from bandhpc.calibration.resume import earlier_plan, require_same_problem
 from bandhpc.parallel.team import Team
 from bandhpc.sampling.plan import Plan
+from bandhpc.storage import memo
 from bandhpc.storage.files import check_writable
-
-SAVE_SECONDS = 60.0
+from bandhpc.storage.workspace import Workspace
 
 logger = logging.getLogger(__name__)
 
 
-def solve(job: Job[Progress, Found], options: Options, team: Team, stored: Stored | None) -> Found:
+def solve(
+    job: Job[Progress, Found],
+    options: Options,
+    team: Team,
+    workspace: Workspace | None,
+    stored: Stored | None,
+) -> Found:
     """`stored` is the run to go on from, if any. Whatever else the output holds is replaced."""
-    output = options.output
-    team.require_same(job.fingerprint() | options.plan | options.limits | {"output": output and output.name})
-    if output and stored:
-        require_same_problem(output, stored, job, options, team)
-        progress = cast("Progress", stored.progress)
-        if stored.result.settings["finished"] and job.satisfied(progress):
-            logger.info("%s already holds this run, finished", output)
+    team.require_same(job.fingerprint() | options.plan | options.limits)
+    if workspace is None:
+        with memo.using(memo.likelihoods, None):  # not that of a run whose simulator has called this one
+            done = job.run(job.start(_new_plan(job, options, team)), lambda _: None)
+        return job.conclude(done, finished=True)
+
+    progress = cast("Progress", stored.progress) if stored else None
+    if stored and progress:
+        require_same_problem(workspace.output, stored, job, options, team)
+        if (
+            stored.result.settings["finished"]
+            and job.satisfied(progress)
+            and not any(team.allgather(workspace.damaged))
+        ):
+            logger.info("%s already holds this run, finished", workspace.output)
+            workspace.finished = True
             return cast("Found", stored.result)
-        logger.info("Continuing the run in %s from %d calls", output, stored.result.calls)
-        team.on_root(lambda: check_writable(output))
-    else:
-        progress = job.start(_new_plan(job, options, team))
-    saved_at = time.monotonic()
+        logger.info("Continuing the run in %s from %d calls", workspace.output, stored.result.calls)
+        team.on_root(lambda: check_writable(workspace.output))
+    earlier = earlier_plan(workspace, job, options, team)
+    plan = progress.plan if progress else earlier or _new_plan(job, options, team)
+    header = {"problem": job.fingerprint(), "plan": asdict(plan), "saved": stored is not None}
+    team.on_root(lambda: workspace.write_header(header))
+    workspace.claimed = True
 
-    def save(progress: Progress, *, finished: bool) -> Found:
-        result = job.conclude(progress, finished=finished)
-        if output:
-            team.on_root(lambda: write_stored(output, Stored(result, progress)))
-        return result
+    keeper = _Keeper(job, workspace, team, progress)
+    with memo.using(memo.likelihoods, workspace.likelihoods):
+        progress = job.run(progress or job.start(plan), keeper.keep)
+    keeper.offer(progress)
+    result = job.conclude(progress, finished=True)
+    team.on_root(lambda: keeper.finish(Stored(result, progress)))
+    workspace.finished = True
+    return result
 
-    def save_if_due(progress: Progress) -> None:
-        nonlocal saved_at
-        if output and team.on_root(lambda: time.monotonic() - saved_at > SAVE_SECONDS):
-            save(progress, finished=False)
-            saved_at = time.monotonic()
 
-    return save(job.run(progress, save_if_due), finished=True)
+class _Keeper(Generic[Progress]):
+    """Holds the latest state between rounds, to save when that is due or the run is stopped."""
+
+    def __init__(
+        self, job: Job[Progress, Any], workspace: Workspace, team: Team, saved: Progress | None
+    ) -> None:
+        self._job: Job[Progress, Any] = job
+        self._workspace, self._team, self._saver = workspace, team, Saver(workspace)
+        self._saved: Progress | None = saved
+        self._latest: Progress | None = saved
+        self._first: tuple[float, int] | None = None  # the time and the calls, from which to judge the pace
+        workspace.on_stop = self._save
+
+    def offer(self, progress: Progress) -> None:
+        self._latest = progress
+
+    def keep(self, progress: Progress) -> None:
+        self.offer(progress)
+        if self._team.on_root(self._attend):
+            self._workspace.likelihoods.forget()
+
+    def finish(self, stored: Stored) -> None:
+        self._saver.write(stored)
+        self._saved = self._latest
+
+    def _attend(self) -> bool:
+        assert self._latest is not None
+        outlook, status = self._job.outlook(self._latest), self._workspace.status
+        self._first = began, calls = self._first or (time.time(), outlook.calls)
+        status.diagnostics, status.estimated, status.seconds_left = outlook.lines, time.time(), None
+        if outlook.calls_left is not None and outlook.calls > calls:
+            status.seconds_left = outlook.calls_left * (time.time() - began) / (outlook.calls - calls)
+        status.write(self._workspace.status_file)
+        if saved := self._saver.due() and self._save():
+            self._workspace.drop_likelihoods()
+        return saved
+
+    def _save(self) -> bool:
+        """It needs no other rank: an unfinished result has no predictions."""
+        latest = self._latest
+        if latest is None or latest is self._saved:
+            return False
+        if self._saver.checkpoint(lambda: Stored(self._job.conclude(latest, finished=False), latest)):
+            self._saved = latest
+        return self._saved is latest
 
 
 def _new_plan(job: Job[Progress, Found], options: Options, team: Team) -> Plan:

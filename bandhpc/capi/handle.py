@@ -5,6 +5,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
+from bandhpc.calibration.average import Average
 from bandhpc.calibration.result import Result
 from bandhpc.capi.description import Description
 from bandhpc.capi.petsc_library import preload_on_import
@@ -42,7 +43,7 @@ class Handle:
         return self._run(lambda: run_described(self._problem, self._comm), by_study=False)
 
     def calibrate_study(self, file: bytes | None) -> Reading:
-        def work() -> Result:
+        def work() -> Result | Average:
             if not file:
                 raise InputError("Expected the path of a study file, but found none.")
             return run_study(Path(os.fsdecode(file)), self._problem, self._comm)
@@ -54,7 +55,7 @@ class Handle:
             raise InputError("There is no result: the last calibration failed, or there has been none.")
         return self._readings[whole_number(model, "model", least=0, most=len(self._readings) - 1)]
 
-    def _run(self, work: Callable[[], Result], *, by_study: bool) -> Reading:
+    def _run(self, work: Callable[[], Result | Average], *, by_study: bool) -> Reading:
         self._readings = []
         function, options = self._problem.function, self._problem.options
         with open_team(self._comm) as team:  # so that whatever fails on one rank fails on all

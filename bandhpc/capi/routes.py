@@ -5,6 +5,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from bandhpc.calibration.average import Average
 from bandhpc.calibration.calibrate import calibrate
 from bandhpc.calibration.refine import refine
 from bandhpc.calibration.result import Result
@@ -41,7 +42,7 @@ def run_described(problem: Description, comm: Communicator) -> Result:
     return calibrate(Model(simulator, prior, name=name), data, comm=comm, **options)
 
 
-def run_study(file: Path, problem: Description, comm: Communicator) -> Result:
+def run_study(file: Path, problem: Description, comm: Communicator) -> Result | Average:
     if stated := [*problem.prior, *(["data"] if problem.data else []), *problem.options]:
         raise InputError(f"{file} states the whole problem, so {quoted(stated)} must not be set beside it.")
     function, simulators = problem.function, []

@@ -3,7 +3,7 @@
 import traceback
 
 from bandhpc.cli.exit_codes import Exit
-from bandhpc.core.errors import InputError, ModelError
+from bandhpc.core.errors import InputError, ModelError, Stopped
 
 
 def explain(error: BaseException) -> tuple[int, bytes]:
@@ -11,7 +11,7 @@ def explain(error: BaseException) -> tuple[int, bytes]:
         code, message = Exit.BAD_INPUT, str(error)
     elif isinstance(error, ModelError):
         code, message = Exit.FAILURE, str(error)
-    elif isinstance(error, KeyboardInterrupt):
+    elif isinstance(error, Stopped | KeyboardInterrupt):
         code, message = Exit.STOPPED, "Stopped. The same calls will resume from whatever was saved."
     else:
         code, message = Exit.FAILURE, "".join(traceback.format_exception(error)).rstrip()

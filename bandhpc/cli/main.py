@@ -13,11 +13,14 @@ from bandhpc.cli.exit_codes import Exit
 from bandhpc.core.errors import InputError
 from bandhpc.core.version import __version__
 from bandhpc.parallel.launch import launched_rank
+from bandhpc.parallel.stopping import take_signals
 
 
 def main(argv: Sequence[str] | None = None) -> int:
     arguments = _parse(argv)
     try:
+        if arguments.command in (_run, _simulate):
+            take_signals()  # at once, and to the end: either would otherwise kill the rank
         _load_blas_single_threaded()
         return Exit(arguments.command(arguments))
     except InputError as error:
@@ -58,6 +61,15 @@ def _summary(arguments: argparse.Namespace) -> Exit:
     return Exit.SUCCESS
 
 
+def _status(arguments: argparse.Namespace) -> Exit:
+    from bandhpc.cli.status import describe
+    from bandhpc.cli.study import read_study
+
+    named = arguments.output
+    print(describe(read_study(named, needs_data=False).output if named.suffix == ".toml" else named))
+    return Exit.SUCCESS
+
+
 def _parse(argv: Sequence[str] | None) -> argparse.Namespace:
     if not launched_rank():
         return _parser().parse_args(argv)
@@ -77,8 +89,8 @@ def _parser() -> argparse.ArgumentParser:
 
     run = commands.add_parser(
         "run",
-        help="calibrate the model of a study file",
-        description="Calibrate the model of a study file, on many ranks if started by mpiexec.",
+        help="calibrate the models of a study file",
+        description="Calibrate the models of a study file, on many ranks if started by mpiexec.",
         epilog="Exit status: 0 converged, 1 the model or the run failed, 2 bad input, 3 not converged, "
         "4 stopped (the same command resumes).",
     )
@@ -112,6 +124,10 @@ def _parser() -> argparse.ArgumentParser:
     summary = commands.add_parser("summary", help="print the summary of a stored result")
     summary.add_argument("result", type=Path, metavar="RESULT", help="the output of a run")
     summary.set_defaults(command=_summary)
+
+    status = commands.add_parser("status", help="say how a run stands, whether it is going or not")
+    status.add_argument("output", type=Path, metavar="OUTPUT", help="the run's output, or its study file")
+    status.set_defaults(command=_status)
     return parser
 
 

@@ -1,6 +1,7 @@
 """What a study asks for, as calls of the library. Everything here is collective over the whole job."""
 
 from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
@@ -23,12 +24,14 @@ from bandhpc.models.discrepancy import Discrepancy
 from bandhpc.models.model import Model
 from bandhpc.parallel.launch import Communicator
 from bandhpc.parallel.log import configure_logging
+from bandhpc.parallel.stopping import stop_on
 from bandhpc.parallel.team import open_team
 from bandhpc.simulation.base import BaseSimulator
 from bandhpc.simulation.design import design
 from bandhpc.simulation.runs import Runs
 from bandhpc.simulation.simulate import simulate
 from bandhpc.simulation.store import Store
+from bandhpc.storage.workspace import resumable
 
 
 @dataclass(frozen=True)
@@ -82,7 +85,7 @@ class Pipeline:
         study, first, data = self.study, self.parts[0], self.data
         assert data is not None
         options = {"comm": self.comm, "output": study.output, **study.sampler_options}
-        with located(study.file):
+        with located(study.file), self._resumable():
             if (
                 isinstance(source := first.inputs.source, StudySimulator)
                 and source.refinement
@@ -105,13 +108,22 @@ class Pipeline:
 
     def simulate(self, *, retry_failed: bool = False) -> Iterator[tuple[Path, Runs]]:
         """Each model's runs, and where they are kept."""
-        with located(self.study.file):
+        with located(self.study.file), self._resumable():
             if not any(part.runs for part in self.parts):
                 raise InputError(
                     'expected a model with a "simulator" or a "command", and "runs" for the size of its design.'
                 )
             for part in (part for part in self.parts if part.runs):
                 yield self.study.runs_file(part.stated), self._simulate(part, retry_failed=retry_failed)
+
+    @contextmanager
+    def _resumable(self) -> Iterator[None]:
+        """One workspace for all phases, and the study's limit on their time."""
+        with (
+            stop_on(signals=(), seconds=self.study.wall_time),
+            resumable(self.comm, lambda: self.study.output),
+        ):
+            yield
 
     def _averaged(self, models: list[Model]) -> list[Model]:
         by_name = {each.name: each for each in models}

@@ -1,6 +1,5 @@
 """`bandhpc run` and `bandhpc simulate`: from a study file to a summary and an exit status."""
 
-import logging
 import sys
 import traceback
 from collections.abc import Callable
@@ -9,12 +8,11 @@ from pathlib import Path
 from bandhpc.cli.exit_codes import Exit
 from bandhpc.cli.log_options import LogOptions
 from bandhpc.cli.pipeline import Pipeline
-from bandhpc.core.errors import InputError, ModelError
+from bandhpc.cli.wall_time import seconds_to_work
+from bandhpc.core.errors import InputError, ModelError, Stopped
 from bandhpc.parallel.launch import Communicator, launched_rank, refuse_split_launch, world
+from bandhpc.parallel.stopping import deferring_stops, stop_on
 from bandhpc.parallel.team import open_team
-
-logger = logging.getLogger(__name__)
-
 
 FAILURES_SHOWN = 10
 
@@ -46,15 +44,21 @@ def _as_job(work: Callable[[Communicator | None], tuple[str, Exit]]) -> Exit:
     try:
         comm = world()
         refuse_split_launch(comm)
-        summary, status = work(comm)
+        with deferring_stops(), open_team(comm) as team:
+            seconds = team.on_root(seconds_to_work)
+        # Again, since MPI may have taken SIGUSR1 as it started.
+        with stop_on(seconds=seconds):
+            summary, status = work(comm)
     except InputError as error:
         # That rank 0 does the reading is of no interest to someone who mistyped a name.
         status, message = Exit.BAD_INPUT, str(error).replace("rank 0: ", "", 1)
     except ModelError as error:
         status, message = Exit.FAILURE, f"{error}\n{_user_traceback(error, comm)}"
-    except KeyboardInterrupt:
-        logger.warning("Stopped. The same command will resume from whatever was saved.")
-        return Exit.STOPPED
+    except (Stopped, KeyboardInterrupt) as stop:
+        status, message = (
+            Exit.STOPPED,
+            f"{stop if isinstance(stop, Stopped) else 'Stopped.'} The same command resumes.",
+        )
     except (Exception, SystemExit) as error:  # a simulator's sys.exit(0) must not pass for convergence
         status, message = Exit.FAILURE, "the run failed.\n" + "".join(traceback.format_exception(error))
     else:
@@ -70,7 +74,7 @@ def _user_traceback(error: ModelError, comm: Communicator | None) -> str:
     """The traceback of the exception in user code, which only the ranks that met it hold."""
     cause = error.__cause__
     own = "" if cause is None or isinstance(cause, ModelError) else "".join(traceback.format_exception(cause))
-    with open_team(comm) as team:
+    with deferring_stops(), open_team(comm) as team:
         return next(filter(None, team.allgather(own)), "")
 
 

@@ -18,7 +18,7 @@ from bandhpc.simulation.store import runs_beside
 
 # The least value of each option of `calibrate`. Their defaults are left to it.
 _SAMPLER_OPTIONS = {"seed": 0, "ess": 1, "chains": 2, "max_calls": 1, "tiles": 1, "matrix_ranks": 1}
-_TOP_LEVEL = (*_SAMPLER_OPTIONS, "output", "average")
+_TOP_LEVEL = (*_SAMPLER_OPTIONS, "output", "average", "wall_time")
 _MODEL_KEYS = ("name", "weight", "prior", "discrepancy")
 # Each way to give a model's predictions, and the keys that go with it.
 _SOURCES = {
@@ -67,6 +67,8 @@ class Study:
     mixes: list[StudyMix]
     averaged: list[str]  # names of models and mixes
     log: LogOptions
+    wall_time: float | None  # seconds
+    slurm: Section | None  # for `bandhpc submit`
 
     @property
     def log_switch(self) -> Path:
@@ -80,7 +82,7 @@ class Study:
 
 def read_study(file: Path, *, needs_data: bool = True) -> Study:
     study = Section.read(file)
-    study.allow((*_TOP_LEVEL, "data", "model", "mix", "log"))
+    study.allow((*_TOP_LEVEL, "data", "model", "mix", "log", "slurm"))
     data = study.section("data") if needs_data or "data" in study else Section(file, {})
     data.allow(("file", "covariance", "x", "errors", "groups"), top_level=_TOP_LEVEL)
     models = [_read_model(keys) for keys in _model_tables(study)]
@@ -101,6 +103,8 @@ def read_study(file: Path, *, needs_data: bool = True) -> Study:
         models=[replace(each, needed=each.name in needed) for each in models],
         mixes=[each for each in mixes if each.name in needed],
         averaged=averaged,
+        wall_time=study.number("wall_time", above=0) if "wall_time" in study else None,
+        slurm=study.section("slurm") if "slurm" in study else None,
         log=study_log_options(study.section("log"), _TOP_LEVEL) if "log" in study else {},
     )
 

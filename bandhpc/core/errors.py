@@ -11,3 +11,10 @@ class RuledOutError(InputError):
 
 class ModelError(RuntimeError):
     """User code crashed or returned something unusable. The message names the model and theta."""
+
+
+class Stopped(BaseException):
+    """A stop that was asked for. With an output, the same call resumes the work.
+
+    Like KeyboardInterrupt it is no Exception, so a simulator's own handlers let it pass.
+    """

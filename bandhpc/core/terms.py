@@ -121,7 +121,7 @@ def total(terms: Iterable[Term], points: Points, start: Parts | None = None) -> 
 
 
 def nominal(terms: Iterable[Term], y: Floats) -> Parts:
-    """The sum of constant terms or of the data's, for a batch of any size: with scales of 1, and y for the prediction."""
+    """The sum of constant terms or of the data's, for any batch: with scales of 1, and y for the prediction."""
     terms = list(terms)
     ones = {name: np.ones(1) for term in terms for name in term.prior}
     one = total(terms, Points(np.zeros((1, 0)), ones, y[None]))

@@ -90,11 +90,15 @@ class Emulator:
 
     @classmethod
     def load(cls, path: PathLike) -> "Emulator":
-        values, groups = netcdf.read(Path(path), "emulator")
-        return cls.of(restore(Fit, values | groups["fit"]))
+        return cls.of(read_fit(Path(path)))
 
     @classmethod
     def of(cls, fit: Fit) -> "Emulator":
         """Made by this process alone."""
         with open_team(None) as team:
             return cls(fit, team)
+
+
+def read_fit(path: Path) -> Fit:
+    values, groups = netcdf.read(path, "emulator")
+    return restore(Fit, values | groups["fit"])

@@ -2,6 +2,7 @@
 
 import logging
 from dataclasses import dataclass
+from pathlib import Path
 
 import numpy as np
 
@@ -9,15 +10,17 @@ from bandhpc.core.arrays import Floats, Integers, digest, whole_number
 from bandhpc.core.data import Data
 from bandhpc.core.errors import InputError
 from bandhpc.emulation.box import Box, knees_of
-from bandhpc.emulation.emulator import Emulator, Fit
+from bandhpc.emulation.emulator import Emulator, Fit, read_fit
 from bandhpc.emulation.folds import CrossValidation
 from bandhpc.emulation.outputs import Components, Outputs
 from bandhpc.emulation.process import fit_hyperparameters
 from bandhpc.emulation.screening import Screened, listed_runs, screen
 from bandhpc.emulation.validation import assess, dropped_factor, variance_inflation, wild_runs
-from bandhpc.parallel.team import Communicator, Team, open_team
+from bandhpc.parallel.team import Communicator, Team
 from bandhpc.simulation.runs import Runs
 from bandhpc.solvers.constant import ConstantSolver
+from bandhpc.storage.files import PathLike, as_output, check_writable
+from bandhpc.storage.workspace import resumable
 
 MOST_COMPONENTS = 64
 MOST_BYTES = 4_000_000_000  # of the processes' triangular factors, which every rank holds
@@ -42,13 +45,19 @@ class Focus:
 
 
 def emulate(
-    runs: Runs, *, data: Data | None = None, components: int | None = None, comm: Communicator | None = None
+    runs: Runs,
+    *,
+    data: Data | None = None,
+    components: int | None = None,
+    comm: Communicator | None = None,
+    output: PathLike | None = None,
 ) -> Emulator:
     """Fit and cross-validate a principal-component Gaussian-process emulator. Collective over `comm`.
 
-    The errors of `data` say how fine it must be. Cross-validation chooses the number of `components`.
+    The errors of `data` say how fine it must be. Cross-validation chooses the number of `components`. With
+    `output` the emulator is saved there, and the same call resumes the fit or returns the finished one.
     """
-    with open_team(comm) as team:
+    with resumable(comm, lambda: as_output(output)) as (team, workspace):
         if not isinstance(runs, Runs):
             raise InputError(f"emulate: expected Runs(theta, outputs), but found {type(runs).__name__}.")
         if not isinstance(data, Data | None):
@@ -56,11 +65,29 @@ def emulate(
         if components is not None:
             components = whole_number(components, "components", least=1)
         team.require_same(_problem(runs, data, components))
-        emulator = Emulator(fit_runs(runs, data, team, count=components), team)
+        fingerprint = digest(_problem(runs, data, components))
+        stored = team.on_root(lambda: _stored_fit(workspace.output, fingerprint)) if workspace else None
+        emulator = Emulator(stored or fit_runs(runs, data, team, count=components), team)
+        if workspace:
+            team.on_root(lambda: None if stored else emulator.save(workspace.output))
+            workspace.finished = True
         logger.info("The emulator has %d components; %s", emulator.components, emulator.validation)
         for warning in emulator.warnings:
             logger.warning("%s", warning)
         return emulator
+
+
+def _stored_fit(output: Path, fingerprint: str) -> Fit | None:
+    if not output.is_file():
+        check_writable(output)
+        return None
+    fit = read_fit(output)
+    if fit.fingerprint != fingerprint:
+        raise InputError(
+            f"{output} holds an emulator of other runs, data or components. It is left as it is: remove it, or "
+            "choose another output."
+        )
+    return fit
 
 
 def fit_runs(

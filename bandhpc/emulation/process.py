@@ -10,6 +10,7 @@ import numpy as np
 from scipy.linalg import lapack
 
 from bandhpc.core.arrays import Floats
+from bandhpc.storage.memo import remembered_fit
 
 JITTER = 1e-10  # of the amplitude; it counts in the predicted variance like the nugget
 MOST_RUNS_FOR_HYPERPARAMETERS = 1000
@@ -58,6 +59,10 @@ def fit_hyperparameters(training: Training, start: Floats | None = None) -> Floa
     Newton steps with the average information in place of the Hessian cost no more than a gradient, and need
     about a fifth as many evaluations as L-BFGS.
     """
+    return remembered_fit((*vars(training).values(), start), lambda: _climb(training, start))
+
+
+def _climb(training: Training, start: Floats | None) -> Floats:
     if len(training.values) > MOST_RUNS_FOR_HYPERPARAMETERS:
         rows = np.linspace(0, len(training.values) - 1, MOST_RUNS_FOR_HYPERPARAMETERS).astype(int)
         training = Training(training.points[rows], training.values[rows], training.noise[rows])

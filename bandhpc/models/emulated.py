@@ -33,7 +33,7 @@ class EmulatedLikelihood:
         errors: Diagonal | Dense | None = None,
         caution: float = 1.0,
     ) -> None:
-        self._model, self._emulator, self._caution, fit = model, emulator, caution, emulator.fit
+        self._model, self._emulator, self.caution, fit = model, emulator, caution, emulator.fit
         rows = data.columns_in(fit.observables, len(fit.offset), f"the emulator of {model.label}")
         self._solver = ProjectedSolver(
             data.y - fit.offset[rows], errors or data.covariance, fit.basis[rows], fit.dropped[rows]
@@ -43,8 +43,8 @@ class EmulatedLikelihood:
     def __call__(self, theta: Floats) -> Floats:
         means, variances = self._emulator.predict_scores(theta[:, self._model.columns])
         values = self._solver.log_density(means, variances)
-        if self._caution < 1:
-            values -= (1 - self._caution) * self._solver.log_shrinkage(variances)
+        if self.caution < 1:
+            values -= (1 - self.caution) * self._solver.log_shrinkage(variances)
         return values
 
     def target(self) -> Target:

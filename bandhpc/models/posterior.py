@@ -22,8 +22,9 @@ from bandhpc.models.model import Model, naming_failures
 from bandhpc.models.observer import Observer
 from bandhpc.parallel.memory import bytes_a_rank
 from bandhpc.parallel.team import Communicator, Team, open_team
-from bandhpc.sampling.target import Dear, Target
+from bandhpc.sampling.target import PLAIN_PIECE, SLOW_PIECE, Dear, Target
 from bandhpc.simulation.base import BaseSimulator
+from bandhpc.simulation.simulator import Simulator
 from bandhpc.solvers.distributed import petsc_is_installed
 from bandhpc.solvers.sharing import ranks_a_matrix
 from bandhpc.solvers.structured import LARGEST_BATCHED
@@ -105,14 +106,17 @@ class Posterior:
     def target(self) -> Target:
         """Once it has been `on` a team."""
         predictors = [observer.model.predictor for observer, _ in self.model.parts(self.observer)]
-        batched = all(not isinstance(each, BaseSimulator) or each.vectorized for each in predictors)
+        single = [each for each in predictors if isinstance(each, BaseSimulator) and not each.vectorized]
         target = (
             self.likelihood.target() if isinstance(self.likelihood, EmulatedLikelihood) else self._target()
+        )
+        slow = self.general.solver.distributed or any(
+            each.ranks or not isinstance(each, Simulator) for each in single
         )
         return replace(
             target,
             ranks=self._ranks,
-            batched=batched and not target.dear,
+            piece=SLOW_PIECE if slow else PLAIN_PIECE if single or target.dear else None,
             last_failure=lambda: max(getattr(each, "last_rejection", "") for each in predictors),
         )
 

@@ -8,7 +8,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 from functools import reduce
 
-from bandhpc.core.errors import InputError, ModelError
+from bandhpc.core.errors import InputError, ModelError, Stopped
 
 
 @dataclass(frozen=True)
@@ -55,7 +55,7 @@ def shared_error(failures: Sequence[Failure | None], rank: int, own: BaseExcepti
     if own is not None and rank == culprit:
         error.__cause__ = own.__cause__ or own
         return error.with_traceback(own.__traceback__)
-    if not isinstance(error, InputError):
+    if not isinstance(error, InputError | Stopped):
         error.add_note(f"On rank {culprit}:\n{first.traceback.rstrip()}")
     return error
 

@@ -5,8 +5,9 @@ from collections.abc import Callable
 from contextlib import ExitStack, nullcontext
 from typing import TYPE_CHECKING, TypeVar
 
-from bandhpc.core.errors import InputError
+from bandhpc.core.errors import InputError, Stopped
 from bandhpc.parallel.launch import Communicator, self_comm
+from bandhpc.parallel.stopping import pending_stop
 
 if TYPE_CHECKING:
     from bandhpc.parallel.link import Link
@@ -37,6 +38,7 @@ class Group:
         self._comm = team_link.split(self.index) if team_link and size else None
         self._link = type(team_link)(self._comm) if team_link and self._comm and self.size > 1 else None
         self._cleanup = ExitStack()
+        self._noticed, self._stop = False, None
 
     @property
     def comm(self) -> Communicator:
@@ -74,19 +76,28 @@ class Group:
         failure: BaseException | None = None,
         last_words: Callable[[], object] | None = None,
     ) -> list[Value]:
-        """Each member's value. This is where a group stops if another rank has failed, since it must stop as one.
+        """Each member's value. This is also where a group agrees to halt at its next safe point, as one.
 
         A member whose own call ended in `failure` may have left the others stuck in that call. So it waits
         only for the grace time, and then calls `last_words` and aborts the job.
         """
         if self._link is None or self._team_link is None:
             return [value]
-        payload = pickle.dumps((value, self._team_link.noticed()), pickle.HIGHEST_PROTOCOL)
+        self.halt_if_agreed()
+        stop = pending_stop()
+        payload = pickle.dumps(
+            (value, self._team_link.noticed(), stop and str(stop)), pickle.HIGHEST_PROTOCOL
+        )
         with self._link.impatient(failure, last_words) if failure else nullcontext():
-            values, noticed = zip(*map(pickle.loads, self._link.exchange(payload)), strict=True)
-        if any(noticed):
-            self._team_link.stop()
+            values, noticed, stops = zip(*map(pickle.loads, self._link.exchange(payload)), strict=True)
+        self._noticed, self._stop = any(noticed), next(filter(None, stops), None)
         return list(values)
+
+    def halt_if_agreed(self) -> None:
+        if self._noticed and self._team_link:
+            self._team_link.stop()
+        if self._stop:
+            raise Stopped(self._stop)
 
     def free(self) -> None:
         self._cleanup.close()

@@ -18,8 +18,10 @@ import numpy as np
 from mpi4py import MPI
 
 from bandhpc.core.arrays import Integers
+from bandhpc.core.errors import Stopped
 from bandhpc.parallel import shutdown
 from bandhpc.parallel.failure import describe, shared_error
+from bandhpc.parallel.stopping import pending_stop
 
 SPIN_SECONDS = 2e-4
 NAP_SECONDS = 1e-4
@@ -36,7 +38,8 @@ class Purpose(IntEnum):
 class Link:
     """A private duplicate of a communicator, on which an error anywhere is raised everywhere."""
 
-    def __init__(self, comm: MPI.Comm) -> None:
+    def __init__(self, comm: MPI.Comm, *, heeds_stops: bool = False) -> None:
+        self._heeds_stops = heeds_stops
         self.rank, self.size = comm.Get_rank(), comm.Get_size()
         self._own_error: BaseException | None = None
         self._shared_error: BaseException | None = None
@@ -125,7 +128,8 @@ class Link:
         self._end_gap()
         answer = np.array([purpose, length, round(1e3 * self._longest_gap)], dtype=np.int64)
         answers = np.empty((self.size, answer.size), dtype=np.int64)
-        self._wait(self._comm.Iallgather(answer, answers), SPIN_SECONDS)
+        heed = self._heeds_stops and purpose == Purpose.EXCHANGE
+        self._wait(self._comm.Iallgather(answer, answers), SPIN_SECONDS, heed_stops=heed)
         purposes, lengths, gaps = answers.T
         self._longest_gap = int(gaps.max()) / 1e3
         self._last_safe_point = time.monotonic()  # Waiting is no gap: this rank could have stopped.
@@ -136,7 +140,8 @@ class Link:
             return
         self._own_error = error
         self._end_gap()
-        self._deadline = _Deadline(time.monotonic() + self._grace(), error, None)
+        if not isinstance(error, Stopped):  # which waits for calls that are under way, however long
+            self._deadline = _Deadline(time.monotonic() + self._grace(), error, None)
         self._notices = [self._comm.Isend(b"", rank) for rank in range(self.size) if rank != self.rank]
 
     def _grace(self) -> float:
@@ -159,18 +164,20 @@ class Link:
         self._shared_error = shared_error(failures, self.rank, self._own_error)
         raise self._shared_error
 
-    def _wait(self, request: MPI.Request, spin_seconds: float) -> None:
+    def _wait(self, request: MPI.Request, spin_seconds: float, *, heed_stops: bool = False) -> None:
         """A collective cannot be cancelled, so an interrupt is announced now and raised afterwards."""
         while True:
             try:
-                return self._poll(request, spin_seconds)
+                return self._poll(request, spin_seconds, heed_stops=heed_stops)
             except MPI.Exception:
                 raise
             except BaseException as interrupt:
                 self._announce(interrupt)
 
-    def _poll(self, request: MPI.Request, spin_seconds: float) -> None:
+    def _poll(self, request: MPI.Request, spin_seconds: float, *, heed_stops: bool = False) -> None:
         def done() -> bool:
+            if heed_stops and (stop := pending_stop()):
+                self._announce(stop)
             if self._deadline and time.monotonic() > self._deadline.time:
                 self._abort(self._deadline)
             return request.Test()

@@ -1,6 +1,9 @@
 """Progress with the time left: a bar on a terminal, and occasional lines in any other log."""
 
 import logging
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from contextvars import ContextVar
 from time import monotonic
 from typing import TYPE_CHECKING, Self
 
@@ -14,7 +17,10 @@ REDRAW_SECONDS = 0.1
 LINE_SECONDS = 10.0
 BAR_WIDTH = 20
 
+Listener = Callable[[str, str], None]  # of the phase, and of the progress through it
+
 logger = logging.getLogger(__name__)
+_listener: ContextVar[Listener | None] = ContextVar("listener", default=None)
 
 
 class Progress:
@@ -30,6 +36,7 @@ class Progress:
         self._next_line = self._start + LINE_SECONDS
 
     def __enter__(self) -> Self:
+        report(self._label)
         return self
 
     def __exit__(self, *exception: object) -> None:
@@ -48,11 +55,14 @@ class Progress:
 
     def _show(self, now: float) -> None:
         # The log is consulted each time, since it can be switched during the work.
-        if min(self._done, self._total) <= 0 or not logger.isEnabledFor(logging.INFO):
+        if min(self._done, self._total) <= 0:
             return
         fraction = min(self._done / self._total, 1.0)
-        left = _duration((now - self._start) * (1 - fraction) / fraction)
+        left = duration((now - self._start) * (1 - fraction) / fraction)
         status = f"{int(100 * fraction)}% ({self._done:.0f}/{self._total:.0f}{self._scope}), {left} left"
+        report(self._label, status)
+        if not logger.isEnabledFor(logging.INFO):
+            return
         handler = process_log.handler
         if handler and handler.terminal:
             if process_log.draws_bar:
@@ -63,7 +73,21 @@ class Progress:
             logger.info("%s: %s", self._label, status)
 
 
-def _duration(seconds: float) -> str:
+def report(phase: str, progress: str = "") -> None:
+    if listener := _listener.get():
+        listener(phase, progress)
+
+
+@contextmanager
+def reporting_to(listener: Listener | None) -> Iterator[None]:
+    token = _listener.set(listener)
+    try:
+        yield
+    finally:
+        _listener.reset(token)
+
+
+def duration(seconds: float) -> str:
     minutes, seconds = divmod(round(seconds), 60)
     hours, minutes = divmod(minutes, 60)
     if hours:

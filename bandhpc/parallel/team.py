@@ -16,6 +16,7 @@ from bandhpc.parallel.group import Group
 from bandhpc.parallel.launch import Communicator
 from bandhpc.parallel.log import logging_as, poll_switch
 from bandhpc.parallel.progress import Progress
+from bandhpc.parallel.stopping import pending_stop
 from bandhpc.parallel.threads import single_threaded
 
 if TYPE_CHECKING:
@@ -126,22 +127,29 @@ class Team:
             if differing := [rank for rank in range(1, self.size) if found[rank] != found[0]]:
                 raise InputError(_disagreement(key, found, differing))
 
-    def safe_point(self) -> None:
-        """Raise if another rank has failed, and obey the log's switch. Cheap enough for an inner loop."""
+    def safe_point(self, *, at_once: bool = False) -> None:
+        """Raise if another rank has failed or a stop is asked for, and obey the log's switch.
+
+        It is cheap enough for an inner loop, since it looks only now and then, unless `at_once`.
+        """
         now = time.monotonic()
         if self._outer:
             self._outer.safe_point()
-        elif now >= self._next_check:
+        self.group.halt_if_agreed()
+        if at_once or now >= self._next_check:
             # One rank of a group must not stop alone, while the others go into their next call.
-            if self._link and self.group.size == 1:
-                self._link.check()
+            if self.group.size == 1:
+                if stop := pending_stop():
+                    raise stop
+                if self._link:
+                    self._link.check()
             poll_switch()
             self._next_check = now + CHECK_SECONDS
 
     def should_stop(self) -> bool:
-        """Whether another rank has failed, for code that must tidy up before the next safe point raises it."""
+        """Whether the work is ending, for code that must tidy up before the next safe point raises."""
         poll_switch()
-        return self._link is not None and self._link.noticed()
+        return pending_stop() is not None or (self._link is not None and self._link.noticed())
 
     def _free_groups(self) -> None:
         for group in self._groups.values():
@@ -190,7 +198,7 @@ def _connect(comm: Communicator) -> "Link":
         )
     from bandhpc.parallel.link import Link
 
-    return Link(comm)
+    return Link(comm, heeds_stops=True)
 
 
 def _why_unusable(comm: object) -> str | None:

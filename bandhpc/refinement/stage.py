@@ -18,6 +18,7 @@ from bandhpc.parallel.team import Team
 from bandhpc.sampling.plan import Plan, Purpose, stream
 from bandhpc.sampling.sampler import run_sampler
 from bandhpc.simulation.runs import Runs
+from bandhpc.storage.memo import remembered_fit
 
 DRAWS = 1000
 ROUGH_ESS = 200
@@ -97,6 +98,11 @@ class Stage:
         return float(near.mean()), float((near & self.likelihood.unsure(self.posterior)).mean())
 
     def _draw(self, likelihood: EmulatedLikelihood, count: int = DRAWS, *, ess: int = ROUGH_ESS) -> Floats:
+        fit, problem = self.emulator.fit, (self.prior.fingerprint(), self.data.fingerprint(), self.seed)
+        inputs = (fit.fingerprint, fit.hyperparameters, *problem, likelihood.caution, count, ess)
+        return remembered_fit(inputs, lambda: self._sample(likelihood, count, ess).ravel()).reshape(count, -1)
+
+    def _sample(self, likelihood: EmulatedLikelihood, count: int, ess: int) -> Floats:
         target = likelihood.target()
         rng = stream(self.seed, Purpose.REFINE, len(self.emulator.fit.points))
         plan = Plan(int(rng.integers(2**32)), chains=4, tiles=2, ladders_per_tile=4)

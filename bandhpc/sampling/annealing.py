@@ -10,6 +10,7 @@ from functools import partial
 import numpy as np
 
 from bandhpc.core.arrays import Floats, Integers
+from bandhpc.parallel.progress import report
 from bandhpc.parallel.team import Team
 from bandhpc.sampling import ladder
 from bandhpc.sampling.adaptation import (
@@ -63,7 +64,8 @@ def anneal(
         )  # two steps are too few to judge it
         rungs.append(settings)
         snapshots.append((particles.z[-1], particles.log_likelihood[-1]))
-        logger.info("Annealing: beta = %.3g after %d calls", colder, calls.total)
+        logger.info("%sAnnealing: beta = %.3g after %d calls", target.label, colder, calls.total)
+        report(f"{target.label}Annealing", f"beta = {colder:.3g}")
     return with_leapfrogs(Settings.stacked(rungs)), _first_replicas(snapshots, target), calls
 
 

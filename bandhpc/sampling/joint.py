@@ -14,6 +14,7 @@ from typing import TypeVar
 import numpy as np
 
 from bandhpc.core.arrays import Floats, Integers
+from bandhpc.parallel.progress import report
 from bandhpc.parallel.team import Team
 from bandhpc.sampling.evidence import along_ladder
 from bandhpc.sampling.jumps import jump, other_models
@@ -104,6 +105,7 @@ class JointLadders:
             records.append([each[-WALKERS * self._ladders :].reshape(WALKERS, -1) for each in self.jump()])
             self.move(scan)
             self.swap(scan)
+            report("Jumps between models", f"scan {scan + 1} of {scans}")
         return Visits(*map(np.array, zip(*records, strict=True)))
 
     def jump(self) -> tuple[Integers, Integers, Floats]:
@@ -176,7 +178,7 @@ class JointLadders:
         tasks: dict[int | None, list[tuple[int, Integers]]] = {}
         for model in np.unique(models[replicas]).tolist():
             own, target = replicas[models[replicas] == model], self._targets[model]
-            most = ceil(len(own) / LEAST_BATCH) if target.batched else len(own)
+            most = ceil(len(own) / LEAST_BATCH) if target.piece is None else len(own)
             batches = min(ceil(self._tiles * len(own) / len(replicas)), most)
             tasks.setdefault(target.ranks, []).extend((model, part) for part in np.array_split(own, batches))
 

@@ -39,8 +39,9 @@ def calls_a_scan(slots: int, rungs: int) -> int:
 def run_round(
     target: Target, plan: Plan, team: Team, settings: Settings, replicas: Replicas, round_: Round, stride: int
 ) -> Outcome:
+    label = f"{target.label}Round {round_.number} ({'sampling' if round_.tuned_on else 'tuning'})"
     own_tiles = len(range(team.group.index, plan.tiles, team.group.count))
-    with Progress(team, f"Round {round_.number}", own_tiles * len(round_.scans)) as progress:
+    with Progress(team, label, own_tiles * len(round_.scans)) as progress:
 
         def after_scan() -> None:
             team.safe_point()

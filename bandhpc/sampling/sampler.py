@@ -98,16 +98,12 @@ def _stride(scans: int, most_kept: int, earlier: Trace | None) -> int:
 
 def _report(target: Target, round_: Round, found: Diagnostics, calls: Calls) -> None:
     logger.info(
-        "%sRound %d (%s): %d rungs, %d scans, ESS %.0f, R-hat %.3f, %d round trips, ln Z = %.2f +- %.2f, %d calls",
+        "%sRound %d (%s): %d rungs, %d scans, %s, %d calls",
         target.label,
         round_.number,
         "sampling" if round_.tuned_on else "tuning",
         len(found.betas),
         round_.stop,
-        found.least_ess,
-        found.r_hat.max(),
-        found.round_trips,
-        found.evidence.value,
-        found.evidence.error,
+        found.headline(),
         calls.total,
     )

@@ -9,6 +9,7 @@ from bandhpc.sampling.verdict import Diagnostics
 DEFAULT_ESS = 1000
 FIRST_SCANS = 12
 GROWTH = 0.3  # of a frozen run, by each round that extends it
+LONGEST = 4096  # scans of a round, since a run is saved only between rounds
 STALE = 16  # times the run that it was tuned on: a run this long that falls short is tuned again
 
 
@@ -39,13 +40,13 @@ class Round:
         needed = max(100, 4 * target.dimension) if target.force else max(300, target.dimension**2)
         sizes = sorted(found.bulk_ess)
         mixed = sizes[len(sizes) // 2] >= needed and sizes[0] >= max(needed / 4, 2 * found.walkers)
-        if not mixed or (found.drifting and not self.tuned_on):
+        if (not mixed or (found.drifting and not self.tuned_on)) and 2 * self.stop <= LONGEST:
             return Round.afresh(self.number + 1, 2 * self.stop)
         if not self.tuned_on:
-            return Round.afresh(self.number + 1, 3 * self.stop, tuned_on=self.stop)
+            return Round.afresh(self.number + 1, min(3 * self.stop, LONGEST), tuned_on=self.stop)
         if self.stop >= STALE * self.tuned_on and found.shortfalls(DEFAULT_ESS):
-            return Round.afresh(self.number + 1, self.stop // 2, tuned_on=self.stop)
-        more = max(ceil(GROWTH * self.stop), FIRST_SCANS)
+            return Round.afresh(self.number + 1, min(self.stop // 2, LONGEST), tuned_on=self.stop)
+        more = min(max(ceil(GROWTH * self.stop), FIRST_SCANS), LONGEST)
         return Round(self.number + 1, self.stop, self.stop + more, self.tuned_on)
 
     def within(self, scans: int, recorded: int) -> "Round | None":

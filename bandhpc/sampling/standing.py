@@ -41,7 +41,7 @@ class Standing:
             return []
         tolerance = max(MOST_EVIDENCE_ERROR, -LOG_PRECISION * self.probabilities.logs[model])
         missing = found.evidence_shortfalls(tolerance, round_trips=at_most > NEGLIGIBLE)
-        # While it is being tuned, a reference flatters the walkers that it was fitted to, unless it fits all but exactly.
+        # During tuning a reference flatters the walkers that it was fitted to, unless it fits all but exactly.
         settled = state.next_round.extends or (state.tuned and found.bridge.error < CLOSE_FIT)
         return missing + ["The chains are still being tuned."] * (not settled)
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from bandhpc.core.arrays import Floats
 from bandhpc.core.errors import InputError
+from bandhpc.parallel.progress import report
 from bandhpc.parallel.team import Team
 from bandhpc.sampling.adaptation import first_settings
 from bandhpc.sampling.annealing import Particles, anneal
@@ -69,6 +70,7 @@ class _SharedLikelihood:
             strict=True,
         )
         self.calls = sum(calls, self.calls)
+        report(f"{self._target.label}Searching for modes", f"{self.calls.total} calls")
         return np.concatenate(values).reshape(z.shape[:-1])
 
     def _evaluate(self, points: Floats) -> tuple[Floats, Calls]:

@@ -8,6 +8,10 @@ from typing import Protocol
 import numpy as np
 
 from bandhpc.core.arrays import Booleans, Floats
+from bandhpc.storage import memo
+
+PLAIN_PIECE = 64  # for a Python function, or a matrix that one rank factors
+SLOW_PIECE = 4  # for a program, or whatever takes a group of ranks
 
 
 class Force(Protocol):
@@ -42,7 +46,7 @@ class Target:
     dear: Dear | None = None
     last_failure: Callable[[], str] = str  # what went wrong at the latest NaN
     ranks: int | None = None  # that make an evaluation together
-    batched: bool = True  # whether a few points take hardly longer than one
+    piece: int | None = None  # where each point takes its own time: the most to evaluate without a save
     label: str = ""  # opens its lines in the log, where there are several targets
 
 
@@ -61,7 +65,7 @@ class CountedLikelihood:
     """ln L at points of any leading shape, with a count of the calls."""
 
     def __init__(self, target: Target) -> None:
-        self._log_likelihood = target.log_likelihood
+        self._target = target
         self._total = self._failed = 0
 
     @property
@@ -69,10 +73,26 @@ class CountedLikelihood:
         return Calls(self._total, self._failed)
 
     def __call__(self, z: Floats) -> Floats:
-        values = self._log_likelihood(z.reshape(prod(z.shape[:-1]), z.shape[-1]))
+        points, piece = z.reshape(prod(z.shape[:-1]), z.shape[-1]), self._target.piece
+        if piece is None or len(points) <= piece:
+            values = self._evaluate(points)
+        else:
+            values = np.concatenate(
+                [self._evaluate(points[at : at + piece]) for at in range(0, len(points), piece)]
+            )
         self._total += len(values)
         self._failed += int(np.count_nonzero(np.isnan(values)))
         return np.fmax(values, -np.inf).reshape(z.shape[:-1])
+
+    def _evaluate(self, points: Floats) -> Floats:
+        target = self._target
+        if (stored := memo.likelihoods.get()) is None:
+            return target.log_likelihood(points)
+        return stored.recall(
+            (target.label, points),
+            lambda: target.log_likelihood(points),
+            lambda values: [target.label, points[0].tolist(), values[0]],
+        )
 
 
 def log_prior(z: Floats) -> Floats:

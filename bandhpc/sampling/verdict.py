@@ -46,6 +46,12 @@ class Diagnostics:
     def least_ess(self) -> float:
         return float(np.minimum(self.bulk_ess, self.tail_ess).min(initial=np.inf))
 
+    def headline(self) -> str:
+        return (
+            f"ESS {self.least_ess:.0f}, R-hat {self.r_hat.max():.3f}, {self.round_trips} round trips, "
+            f"ln Z = {self.evidence.value:.2f} +- {self.evidence.error:.2f}"
+        )
+
     def shortfalls(self, ess: int, names: Sequence[str] | None = None) -> list[str]:
         """A sentence for each target that is not met."""
         if not len(self.r_hat):

@@ -71,7 +71,10 @@ class BaseSimulator(ABC):
 
     def call(self, request: Request, last_words: LastWords | None = None) -> Outcome:
         """The outcome, equal on all ranks of the group. `last_words` hears of a failure that aborts the job."""
-        return self._agreed(self._attempt(request), last_words)
+        outcome = self._agreed(self._attempt(request), last_words)
+        if isinstance(outcome, Failure) and (team := current_team()):
+            team.safe_point(at_once=True)  # a call that was cut short by a stop has not failed
+        return outcome
 
     def predict(self, theta: Floats, *, x: Floats | None = None, size: int | None = None) -> Gaussian:
         """theta (B, p) -> a Gaussian with mean (B, n). Rejected calls are rows of NaN."""

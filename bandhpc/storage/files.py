@@ -1,5 +1,6 @@
 """Writing a file so that a reader, or a crash, never meets half of it."""
 
+import glob
 import os
 import tempfile
 from collections.abc import Iterator
@@ -31,15 +32,18 @@ def check_writable(path: Path) -> None:
 
 
 @contextmanager
-def replacing(path: Path) -> Iterator[Path]:
+def replacing(path: Path, *, sync: bool = True) -> Iterator[Path]:
     """A scratch name to write to. It takes the place of `path` only once it is whole and on disk."""
     path = path.resolve()
     path.parent.mkdir(parents=True, exist_ok=True)
     scratch = path.with_name(f".{path.name}.{os.getpid()}.partial")
+    for stale in path.parent.glob(f".{glob.escape(path.name)}.[0-9]*.partial"):  # of a writer that was killed
+        stale.unlink(missing_ok=True)
     try:
         yield scratch
-        with scratch.open("rb+") as file:
-            os.fsync(file.fileno())
+        if sync:
+            with scratch.open("rb+") as file:
+                os.fsync(file.fileno())
         scratch.replace(path)
     finally:
         scratch.unlink(missing_ok=True)

@@ -22,8 +22,12 @@ class Journal:
         return self
 
     def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def close(self) -> None:
         if self._file is not None:
             os.close(self._file)
+            self._file = None
 
     def append(self, record: Mapping[str, Any], *, sync: bool) -> None:
         """The record outlives this process as soon as this returns, and with `sync` the machine too."""
@@ -45,7 +49,10 @@ class Journal:
 def read_journal(folder: Path) -> Iterator[tuple[dict[str, Any], list[dict[str, Any]]]]:
     """Each file's header and whole records."""
     for file in sorted(folder.glob("*.jsonl")):
-        lines = [line.rpartition(b" ") for line in file.read_bytes().split(b"\n")]
+        try:
+            lines = [line.rpartition(b" ") for line in file.read_bytes().split(b"\n")]
+        except FileNotFoundError:  # a live run has just gathered it
+            continue
         sound = [json.loads(text) if check == _checksum(text) else None for text, _, check in lines]
         if sound[0] is not None:
             yield sound[0], [record for record in sound[1:] if record is not None]

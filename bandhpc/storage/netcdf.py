@@ -1,5 +1,6 @@
 """The container of every file that bandhpc stores: netCDF-4, with groups of arrays and metadata as JSON."""
 
+import io
 import json
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
@@ -30,11 +31,15 @@ class Group:
 
 
 def write(path: Path, kind: str, metadata: Mapping[str, Any], groups: Mapping[str, Group]) -> None:
-    with replacing(path) as scratch, h5netcdf.File(scratch, "w", locking=False) as file:
+    # In memory first: HDF5 does not survive a full disk, and a parallel file system is slow at its small writes.
+    image = io.BytesIO()
+    with h5netcdf.File(image, "w") as file:
         file.attrs["format"] = f"bandhpc {kind}"
         file.attrs["format_version"] = FORMAT_VERSION
         file.attrs["metadata"] = json.dumps(metadata)
         _write_group(file, Group({}, groups=groups))
+    with replacing(path) as scratch:
+        scratch.write_bytes(image.getbuffer())
 
 
 def read(path: Path, kind: str) -> tuple[dict[str, Any], dict[Any, Arrays]]:
@@ -42,7 +47,8 @@ def read(path: Path, kind: str) -> tuple[dict[str, Any], dict[Any, Arrays]]:
     if not path.is_file():
         raise InputError(f"{path}: expected a bandhpc {kind}, but there is no such file.")
     try:
-        with h5py.File(path, "r", locking=False) as file:
+        # Through Python's file, since HDF5 would want a lock, or the flags of any other reader in this process.
+        with path.open("rb") as stream, h5py.File(stream, "r") as file:
             _check_format(path, kind, file.attrs)
             groups: dict[Any, Arrays] = {}
             for name, group in _members(file, h5py.Group):

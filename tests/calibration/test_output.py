@@ -7,7 +7,6 @@ from problems import Linear
 from scipy import stats
 
 import bandhpc as bh
-from bandhpc.calibration import solve
 
 LINE = Linear.random(0, 3)
 NAMES = ["A/(A+C)", "chain", "η/s"]
@@ -62,7 +61,7 @@ def test_higher_ess_extends_the_run(output):
 
 
 def test_interrupted_run_resumes_to_the_bits_of_an_unbroken_one(output, monkeypatch):
-    monkeypatch.setattr(solve, "SAVE_SECONDS", 0.0)
+    monkeypatch.setenv("BANDHPC_SAVE_SECONDS", "0")
 
     def until_saved(theta):
         if output.exists():
