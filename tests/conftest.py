@@ -14,10 +14,13 @@ def pytest_addoption(parser):
 
 
 def pytest_collection_modifyitems(config, items):
-    # The real tables are not part of any environment.
-    if config.getoption("--no-skips") and not SIMS.is_dir():
-        config.hook.pytest_deselected(items=[item for item in items if "sims_folder" in item.fixturenames])
-        items[:] = [item for item in items if "sims_folder" not in item.fixturenames]
+    def left_out(item):
+        if not config.getoption("--no-skips"):
+            return item.get_closest_marker("cluster") and "cluster" not in config.getoption("markexpr")
+        return "sims_folder" in item.fixturenames and not SIMS.is_dir()  # the real tables are in no environment
+
+    config.hook.pytest_deselected(items=list(filter(left_out, items)))
+    items[:] = [item for item in items if not left_out(item)]
 
 
 @pytest.hookimpl(wrapper=True)

@@ -48,8 +48,8 @@ def test_layout_and_order_of_the_tables_do_not_matter(folder):
         f",w,x1,y,z\nmean,{','.join(map(str, before.data.y))}\nvariance{',0.0025' * 4}"
     )
     after = read(folder)
-    assert after.source.runs.fingerprint() == before.source.runs.fingerprint()
-    assert after.prior.fingerprint() == before.prior.fingerprint()
+    assert after.models[0].source.runs.fingerprint() == before.models[0].source.runs.fingerprint()
+    assert after.models[0].prior.fingerprint() == before.models[0].prior.fingerprint()
     assert np.array_equal(after.data.y, before.data.y)
     assert after.data.sd == pytest.approx(before.data.sd)
 
