@@ -15,15 +15,17 @@ from bandhpc.calibration.result import Result
 from bandhpc.calibration.result_file import Stored
 from bandhpc.calibration.resume import another_problem, given, require_unchanged
 from bandhpc.calibration.solve import solve
-from bandhpc.core.arrays import digest, whole_number
+from bandhpc.core.arrays import Floats, digest, whole_number
 from bandhpc.core.data import Data
 from bandhpc.core.errors import InputError
 from bandhpc.core.prior import Prior, PriorLike
+from bandhpc.emulation.emulator import Emulator
 from bandhpc.emulation.screening import MOST_RUNS
 from bandhpc.models.model import Model
 from bandhpc.models.posterior import Posterior
 from bandhpc.parallel.team import Communicator
 from bandhpc.refinement.loop import run_refinement
+from bandhpc.refinement.record import Refinement
 from bandhpc.refinement.schedule import Schedule
 from bandhpc.sampling.sampler import DEFAULT_ESS
 from bandhpc.simulation.base import BaseSimulator
@@ -94,17 +96,26 @@ def refine(
         )
         if options.output and refinement and refinement.fingerprint != campaign.fingerprint:
             raise another_problem(options.output, "the simulator")
+        options = replace(options, plan=options.plan | {"seed": seed})
+
+        def job(emulator: Emulator, record: Refinement | None = None) -> OneModel:
+            posterior = Posterior(Model(emulator, prior, name=name), data)
+            return OneModel(
+                replace(Problem.of_posterior(posterior, team), refinement=record), options.limits, team
+            )
+
+        def final_draws(emulator: Emulator) -> Floats:
+            return solve(job(emulator), options, team, None, None).theta
+
         fresh = not (stored and refinement) or (not stored.converged and budget > refinement.schedule.budget)
         if fresh or refinement is None:
             asked = {"seed": seed, "budget": budget, **choices}
             schedule = _schedule(campaign, problem, asked, len(prior), team.size // (predictor.ranks or 1))
-            refinement = run_refinement(campaign, prior, data, schedule, team, noisy=predictor.takes_seed)
-
-        posterior = Posterior(Model(refinement.emulator, prior, name=name), data)
-        options = replace(options, plan=options.plan | {"seed": seed})
-        final = replace(Problem.of_posterior(posterior, team), refinement=refinement)
+            refinement = run_refinement(
+                campaign, prior, data, schedule, team, noisy=predictor.takes_seed, final_draws=final_draws
+            )
         return solve(
-            OneModel(final, options.limits, team), options, team, workspace, None if fresh else earlier
+            job(refinement.emulator, refinement), options, team, workspace, None if fresh else earlier
         )
 
 

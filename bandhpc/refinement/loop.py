@@ -1,6 +1,7 @@
 """Design, emulate, calibrate, run where it helps most, and repeat."""
 
 import logging
+from collections.abc import Callable
 
 import numpy as np
 
@@ -17,7 +18,7 @@ from bandhpc.refinement.acquisition import Acquisition
 from bandhpc.refinement.check import Check
 from bandhpc.refinement.record import Refinement
 from bandhpc.refinement.schedule import SETTLED, Schedule, least_design
-from bandhpc.refinement.stage import Stage
+from bandhpc.refinement.stage import MOST_STRAY_EFFECT, Stage
 from bandhpc.simulation.campaign import Campaign
 from bandhpc.simulation.design import design
 from bandhpc.simulation.runs import Runs
@@ -28,9 +29,19 @@ logger = logging.getLogger(__name__)
 
 
 def run_refinement(
-    campaign: Campaign, prior: Prior, data: Data, schedule: Schedule, team: Team, *, noisy: bool
+    campaign: Campaign,
+    prior: Prior,
+    data: Data,
+    schedule: Schedule,
+    team: Team,
+    *,
+    noisy: bool,
+    final_draws: Callable[[Emulator], Floats],
 ) -> Refinement:
-    """A stored call takes the place of the one that would be chosen, so a rerun repeats no call."""
+    """A stored call takes the place of the one that would be chosen, so a rerun repeats no call.
+
+    `final_draws` gives those that the verdict will rest on, since they may hold strays that ours lack.
+    """
     focus = Focus(knees_of(design(prior, 256)), least_design(len(prior)))
 
     def run(theta: Floats, start: int) -> Runs:
@@ -46,7 +57,7 @@ def run_refinement(
             Emulator(fit_runs(runs, data, team, focus=focus), team), prior, data, schedule.seed, team
         )
 
-    with quiet("bandhpc.sampling", "bandhpc.emulation", "bandhpc.simulation"):
+    with quiet("bandhpc.calibration", "bandhpc.sampling", "bandhpc.emulation", "bandhpc.simulation"):
         runs = _first_runs(campaign, prior, schedule)
         stage, moved = stage_of(runs), np.inf
         history: list[tuple[int, float]] = []
@@ -72,7 +83,9 @@ def run_refinement(
                 if len(runs) + schedule.check > schedule.budget:
                     break
                 if check.passed and moved < SETTLED:
-                    strays = stage.strays[~stage.nearest_run_failed(stage.strays, runs)]
+                    strays = stage.strays(stage.thorough, runs, MOST_STRAY_EFFECT / 3)
+                    if not len(strays):
+                        strays = stage.strays(final_draws(stage.emulator), runs, MOST_STRAY_EFFECT)
                     if not len(strays):
                         break
     calls, moves = map(np.array, zip(*history, strict=True))

@@ -57,11 +57,17 @@ class Stage:
         return self._draw(EmulatedLikelihood(self.model, self.emulator, self.data, caution=HOPEFUL_CAUTION))
 
     @cached_property
-    def strays(self) -> Floats:
-        """Draws where the emulator is unsure, if they matter. A far thousandth can double an sd."""
-        theta = self._draw(self.likelihood, 4 * THOROUGH_ESS, ess=THOROUGH_ESS)
-        matter = effect_of_strays(self.likelihood, theta) > MOST_STRAY_EFFECT / 3
-        return np.unique(theta[self.likelihood.unsure(theta) & matter], axis=0)
+    def thorough(self) -> Floats:
+        return self._draw(self.likelihood, 4 * THOROUGH_ESS, ess=THOROUGH_ESS)
+
+    def strays(self, theta: Floats, runs: Runs, least_effect: float) -> Floats:
+        """Those draws where the emulator is unsure and a run could help, if they matter.
+
+        A far thousandth can double an sd.
+        """
+        matter = effect_of_strays(self.likelihood, theta) > least_effect
+        unsure = np.unique(theta[self.likelihood.unsure(theta) & matter], axis=0)
+        return unsure[~self.nearest_run_failed(unsure, runs)]
 
     def posterior_draws(self, count: int) -> Floats:
         return (
