@@ -60,10 +60,20 @@ def pending_stop() -> Stopped | None:
 
 
 @contextmanager
-def deferring_stops(*, spend: bool = False) -> Iterator[None]:
-    """For work that must not be stopped. If it is the work of stopping, it may `spend` the request."""
+def spending_stops() -> Iterator[None]:
+    """A request that stops the block has been obeyed, and must not stop the next call too."""
+    try:
+        yield
+    except Stopped:
+        _process.reason = None
+        raise
+
+
+@contextmanager
+def deferring_stops() -> Iterator[None]:
+    """For work that must not be stopped, such as the work of stopping."""
     outer, _process.deferred = _process.deferred, True
     try:
         yield
     finally:
-        _process.reason, _process.deferred = None if spend else _process.reason, outer
+        _process.deferred = outer

@@ -16,7 +16,7 @@ from bandhpc.parallel.group import Group
 from bandhpc.parallel.launch import Communicator
 from bandhpc.parallel.log import logging_as, poll_switch
 from bandhpc.parallel.progress import Progress
-from bandhpc.parallel.stopping import pending_stop
+from bandhpc.parallel.stopping import pending_stop, spending_stops
 from bandhpc.parallel.threads import single_threaded
 
 if TYPE_CHECKING:
@@ -177,6 +177,7 @@ def open_team(comm: Communicator | None) -> Iterator[Team]:
     An exception on any rank inside the block is raised on every rank.
     """
     with ExitStack() as cleanup:
+        cleanup.enter_context(spending_stops())
         link = None if comm is None else _connect(comm)
         if link:
             cleanup.callback(link.free)

@@ -11,14 +11,13 @@ from bandhpc.core.data import as_locations
 from bandhpc.core.errors import InputError
 from bandhpc.core.names import as_names
 from bandhpc.parallel.launch import refuse_split_launch
-from bandhpc.parallel.team import Communicator
+from bandhpc.parallel.team import Communicator, open_team
 from bandhpc.simulation.base import BaseSimulator
 from bandhpc.simulation.campaign import Campaign
 from bandhpc.simulation.design import Design
 from bandhpc.simulation.runs import Runs
 from bandhpc.simulation.simulator import as_simulator
 from bandhpc.storage.files import PathLike, as_output
-from bandhpc.storage.workspace import resumable
 
 
 def simulate(
@@ -38,7 +37,7 @@ def simulate(
     stored as it finishes, and the same call of `simulate` later makes only the runs that are missing, or with
     `retry_failed` those that failed too. `seed` decides the seeds of a simulator that takes one. Collective.
     """
-    with resumable(comm, lambda: None) as (team, _):
+    with open_team(comm) as team:
         points = as_floats(theta, "theta")
         if points.ndim != 2 or not points.size:
             raise InputError(f"theta: expected shape (runs, parameters), but found {points.shape}.")

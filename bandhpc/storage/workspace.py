@@ -98,7 +98,7 @@ def resumable(
     except (Stopped, KeyboardInterrupt) as error:
         # That team has ended. The others wait in a new one, or a launcher could kill rank 0 as it writes.
         if _current.get() is None:
-            with deferring_stops(spend=True), open_team(comm) as after:
+            with deferring_stops(), open_team(comm) as after:
                 after.on_root(partial(own._end, error) if own else dict)
         raise
     except Exception as error:

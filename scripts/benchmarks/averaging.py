@@ -1,6 +1,6 @@
 """Averaging and mixing, beside separate runs and beside peers. Run nothing else meanwhile.
 
-python scripts/benchmarks/averaging.py [jetscape] [variants] [mixture] [peaks]
+python scripts/benchmarks/averaging.py [jetscape] [variants] [mixture] [peaks] [polynomials]
 """
 
 import os
@@ -9,7 +9,7 @@ from pathlib import Path
 
 import averaging_peers as peers
 import numpy as np
-from averaging_problems import Peaks, two_lines
+from averaging_problems import Peaks, Polynomials, two_lines
 from scipy import stats
 from scipy.special import softmax
 from sims import timed
@@ -87,8 +87,15 @@ def mixture() -> None:
 
 
 def peaks() -> None:
+    probabilities(Peaks.make())
+
+
+def polynomials() -> None:
+    probabilities(Polynomials.make())
+
+
+def probabilities(problem: Peaks | Polynomials) -> None:
     """The CPU time to a standard error of 0.01 on every probability. Peers' times are scaled to that error."""
-    problem = Peaks.make()
     exact = problem.exact_probabilities()
     results, seconds = timed(
         lambda: [bh.calibrate(problem.models(), problem.data, seed=seed) for seed in SEEDS]
@@ -101,16 +108,16 @@ def peaks() -> None:
     print(
         f"exact {exact.round(3)}\nbandhpc: {seconds / len(SEEDS):.2f} CPU s to {error:.4f}, so {ours:.2f} s"
     )
-    for name, run in peers.PROBABILITY_SAMPLERS.items():
-        (found, error), seconds = timed(lambda run=run: run(problem))
+    for name, run in peers.probability_samplers(problem).items():
+        (found, error), seconds = timed(run)
         needed = seconds * (error / 0.01) ** 2
         print(
-            f"{name}: {found.round(3)} +- {error:.3f} in {seconds:.0f} s, so {needed:.0f} s: {needed / ours:.1f}x"
+            f"{name}: {found.round(3)} +- {error:.3f} in {seconds:.0f} s, so {needed:.1f} s: {needed / ours:.1f}x"
         )
 
 
 if __name__ == "__main__":
-    for part in (jetscape, variants, mixture, peaks):
+    for part in (jetscape, variants, mixture, peaks, polynomials):
         if part.__name__ in sys.argv or len(sys.argv) == 1:
             print(f"\n{part.__name__}", flush=True)
             part()

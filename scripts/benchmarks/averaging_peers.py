@@ -3,12 +3,13 @@
 import io
 import logging
 import tempfile
+from collections.abc import Callable
 from contextlib import redirect_stdout
 from functools import partial
 
 import numpy as np
-from averaging_problems import AMPLITUDE_MEAN, AMPLITUDE_SD, NOISE, Peaks, shapes
-from scipy.special import ndtri
+from averaging_problems import AMPLITUDE_MEAN, AMPLITUDE_SD, NOISE, Peaks, Polynomials, shapes
+from scipy import stats
 
 import bandhpc as bh
 from bandhpc.core.arrays import Floats
@@ -63,32 +64,29 @@ def taweret(data: bh.Data, sampler: str) -> tuple[float, str]:
     ).sum(), f"{result.log_evidence:.2f} +- {result.log_evidence_err:.2f}"
 
 
-def dynesty(problem: Peaks) -> tuple[Floats, float]:
+def dynesty(problem: Peaks | Polynomials) -> tuple[Floats, float]:
     """A run for each model. Returns the probabilities and their largest error."""
     from dynesty import NestedSampler
 
-    def from_cube(cube: Floats) -> Floats:
-        theta = cube.copy()
-        theta[::2] = AMPLITUDE_MEAN + AMPLITUDE_SD * ndtri(cube[::2])
-        return theta
-
     evidences, rng = [], np.random.default_rng(0)
-    for count in (1, 2, 3):
-        sampler = NestedSampler(problem.log_likelihood, from_cube, 2 * count, nlive=1000, rstate=rng)
+    for size in problem.sizes:
+        sampler = NestedSampler(
+            problem.log_likelihood, problem.from_cube, size, nlive=500, bootstrap=0, rstate=rng
+        )
         sampler.run_nested(dlogz=0.5, print_progress=False)
-        evidences.append(Estimate(sampler.results.logz[-1], np.sqrt(sampler.results.information[-1] / 1000)))
+        evidences.append(Estimate(sampler.results.logz[-1], np.sqrt(sampler.results.information[-1] / 500)))
     found = Probabilities.of(evidences, np.ones(3))
     return np.exp(found.logs), float((np.exp(found.logs) * found.log_errors).max())
 
 
-def eryn(problem: Peaks, temperatures: int, walkers: int = 128, steps: int = 1500) -> tuple[Floats, float]:
+def eryn_births(
+    problem: Peaks, temperatures: int, walkers: int = 128, steps: int = 1500
+) -> tuple[Floats, float]:
     """Births and deaths of peaks, with a vectorised likelihood."""
-    import arviz
     from eryn.ensemble import EnsembleSampler
     from eryn.moves import GaussianMove
     from eryn.prior import ProbDistContainer
     from eryn.state import State
-    from scipy import stats
 
     def log_likelihood(peaks: Floats, groups: Floats) -> Floats:
         spectra = np.zeros((groups.max() + 1, len(problem.data)))
@@ -112,14 +110,38 @@ def eryn(problem: Peaks, temperatures: int, walkers: int = 128, steps: int = 150
     )
     present = np.tile([True, False, False], (temperatures, walkers, 1))
     sampler.run_mcmc(State({"peak": prior.rvs(size=present.shape)}, inds={"peak": present}), steps, burn=100)
-    shares = (sampler.get_nleaves()["peak"][:, 0, :, None] == [1, 2, 3]).mean(axis=1).T
+    return _shares(sampler.get_nleaves()["peak"][:, 0] - 1)
+
+
+def eryn_index(
+    problem: Polynomials, temperatures: int, walkers: int = 128, steps: int = 2000
+) -> tuple[Floats, float]:
+    """With the model's index as one more coordinate, and the coefficients that it lacks left to their prior."""
+    from eryn.ensemble import EnsembleSampler
+    from eryn.prior import ProbDistContainer
+
+    def log_likelihood(points: Floats) -> Floats:
+        return problem.log_likelihood(points[:, 1:] * (np.arange(4) < 2 + points[:, :1] // 1))
+
+    prior = ProbDistContainer({0: stats.uniform(0, 3), **dict.fromkeys(range(1, 5), stats.norm())})
+    sampler = EnsembleSampler(
+        walkers, 5, log_likelihood, prior, tempering_kwargs={"ntemps": temperatures}, vectorize=True
+    )
+    sampler.run_mcmc(prior.rvs(size=(temperatures, walkers)), steps, burn=300)
+    return _shares(sampler.get_chain()["model_0"][:, 0, :, 0, 0] // 1)
+
+
+def _shares(index: Floats) -> tuple[Floats, float]:
+    """Of each model in a trace (step, walker), and their largest error."""
+    import arviz
+
+    shares = (index[..., None] == np.arange(3)).mean(axis=1).T
     return shares.mean(axis=1), max(
         each.std() / np.sqrt(arviz.ess(each[None], method="mean")) for each in shares
     )
 
 
-PROBABILITY_SAMPLERS = {
-    "dynesty": dynesty,
-    "Eryn, 1 temperature": partial(eryn, temperatures=1),
-    "Eryn, 4 temperatures": partial(eryn, temperatures=4),
-}
+def probability_samplers(problem: Peaks | Polynomials) -> dict[str, Callable[[], tuple[Floats, float]]]:
+    eryn = eryn_births if isinstance(problem, Peaks) else eryn_index
+    tempered = {f"Eryn, {count} temperatures": partial(eryn, problem, count) for count in (1, 4)}
+    return {**tempered, "dynesty": partial(dynesty, problem)}

@@ -4,12 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 from scipy import stats
-from scipy.special import logsumexp, softmax
+from scipy.special import logsumexp, ndtri, softmax
 
 import bandhpc as bh
 from bandhpc.core.arrays import Floats
 
 X = np.linspace(0, 1, 50)
+POWERS = X ** np.arange(4)[:, None]
 WIDTH, NOISE, AMPLITUDE_MEAN, AMPLITUDE_SD = 0.06, 0.3, 0.6, 0.5
 
 
@@ -38,6 +39,7 @@ class Peaks:
     """Has a spectrum one, two or three peaks? Counting such sources is what reversible-jump codes are made for."""
 
     data: bh.Data
+    sizes = (2, 4, 6)
 
     @classmethod
     def make(cls) -> "Peaks":
@@ -49,6 +51,11 @@ class Peaks:
             {f"{name}{peak}": one[name] for peak in range(count) for name in one} for count in (1, 2, 3)
         ]
         return [bh.Model(bh.Simulator(spectrum, vectorized=True), prior) for prior in priors]
+
+    def from_cube(self, cube: Floats) -> Floats:
+        theta = cube.copy()
+        theta[::2] = AMPLITUDE_MEAN + AMPLITUDE_SD * ndtri(cube[::2])
+        return theta
 
     def log_likelihood(self, theta: Floats) -> Floats:
         return -(((spectrum(theta) - self.data.y) / NOISE) ** 2).sum(axis=-1) / 2
@@ -66,3 +73,33 @@ class Peaks:
             misfits = (residuals**2).sum(axis=1) - (pulls.mT @ np.linalg.solve(inner, pulls))[:, 0, 0]
             logs.append(logsumexp(-(misfits + np.linalg.slogdet(inner)[1]) / 2) - np.log(len(basis)))
         return softmax(logs)
+
+
+@dataclass(frozen=True)
+class Polynomials:
+    """Is a curve a line, a parabola or a cubic? Every coefficient has a standard normal prior."""
+
+    data: bh.Data
+    sizes = (2, 3, 4)
+
+    @classmethod
+    def make(cls) -> "Polynomials":
+        return cls(bh.Data(0.5 + X + 0.2 * X**2, sd=0.05))
+
+    def models(self) -> list[bh.Model]:
+        simulator = bh.Simulator(polynomial, vectorized=True)
+        return [bh.Model(simulator, {f"c{k}": stats.norm() for k in range(size)}) for size in self.sizes]
+
+    def from_cube(self, cube: Floats) -> Floats:
+        return ndtri(cube)
+
+    def log_likelihood(self, theta: Floats) -> Floats:
+        return -(((polynomial(theta) - self.data.y) / self.data.sd) ** 2).sum(axis=-1) / 2
+
+    def exact_probabilities(self) -> Floats:
+        covariances = (self.data.cov + POWERS[:size].T @ POWERS[:size] for size in self.sizes)
+        return softmax([stats.multivariate_normal(cov=each).logpdf(self.data.y) for each in covariances])
+
+
+def polynomial(theta: Floats) -> Floats:
+    return theta @ POWERS[: theta.shape[-1]]

@@ -2,13 +2,14 @@ import errno
 import logging
 import os
 import signal
+import sys
 import time
 from pathlib import Path
 
 import h5py
 import numpy as np
 import pytest
-from launch import run_script
+from launch import run_ranks, run_script
 from problems import Linear, unit_prior, wave_runs, waves
 from scipy import stats
 
@@ -247,6 +248,23 @@ def test_one_rank_stops_them_all(comm, tmp_path, ranks, asker):
         bh.calibrate(model, LINE.data, output=output, **options)
     resumed = bh.calibrate(model, LINE.data, output=output, **options)
     assert np.array_equal(resumed.theta, run(None, ess=10_000).theta)
+
+
+@pytest.mark.cluster
+def test_random_kills_on_random_ranks():
+    script = Path(__file__).parents[2] / "scripts" / "kills.py"
+    path = {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
+    job = run_ranks(None, sys.executable, script, 4, env=path, timeout=400)
+    assert job.returncode == 0, job.stdout + job.stderr
+    assert "'average: identical': 3, 'refine: identical': 1" in job.stdout
+
+
+def test_a_request_stops_one_call_and_not_the_next():
+    result, model = run(None), bh.Model(bh.Simulator(LINE, vectorized=True), LINE.prior)
+    bh.request_stop()
+    with pytest.raises(bh.Stopped):
+        bh.predict(result, model, LINE.data)
+    assert bh.predict(result, model, LINE.data).mean.shape == LINE.y.shape
 
 
 def test_memory_and_open_files_stay_flat(tmp_path):
