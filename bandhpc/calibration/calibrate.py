@@ -94,7 +94,7 @@ def _problems(models: Sequence[Model], posterior: Callable[[Model], Posterior], 
     if not possible:
         raise InputError(f"Every model has an evidence of zero. {problems[0].remark}")
     require_same_observables([each.model for each in possible], possible[0].data)
-    for target in (each.target for each in problems if each.target.dimension):
+    for target in (each.target for each in problems):
         with team.in_groups(target.ranks):
             team.map(
                 target.log_likelihood, np.random.default_rng(0).standard_normal((1, 1, target.dimension))

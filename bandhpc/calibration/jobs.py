@@ -110,7 +110,7 @@ class SeveralModels:
         return progress.states
 
     def satisfied(self, progress: Survey) -> bool:
-        return not self._shortfalls(progress)
+        return not self._shortfalls(progress) and not self._disagreements(progress)
 
     def outlook(self, progress: Survey) -> Outlook:
         standing, named = (
@@ -124,7 +124,8 @@ class SeveralModels:
 
     def conclude(self, progress: Survey, *, finished: bool) -> Average:
         standing, limits = self._averaging.standing(progress), self._limits
-        faults, notes = spent(self._shortfalls(progress), progress.calls, limits, finished=finished), []
+        faults = spent(self._shortfalls(progress), progress.calls, limits, finished=finished)
+        faults, notes = faults + self._disagreements(progress), []
         results = {}
         for model, (problem, state) in enumerate(zip(self._problems, progress.states, strict=True)):
             major, own = (
@@ -163,12 +164,15 @@ class SeveralModels:
 
     def _shortfalls(self, survey: Survey) -> list[str]:
         standing, problems = self._averaging.standing(survey), self._problems
-        found = [
+        return [
             f"{problem.name}: {shortfall}"
             for model, problem in enumerate(problems)
             for shortfall in standing.shortfalls(model, problem.prior.names)
         ]
-        for model, how in standing.disagreements(survey.jumps).items():
+
+    def _disagreements(self, survey: Survey) -> list[str]:
+        found, problems = [], self._problems
+        for model, how in self._averaging.standing(survey).disagreements(survey.jumps).items():
             best = problems[survey.jumps.best if survey.jumps else 0].name
             found.append(f'ln of the Bayes factor of "{problems[model].name}" against "{best}" is {how}.')
         return found

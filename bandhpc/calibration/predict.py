@@ -78,6 +78,7 @@ def _predict_one(
     posterior = Posterior(model, data)
     sides = {"wanted_by": model.label, "offered_by": "the result"}
     theta = result.theta[:, positions(posterior.parameters, result.parameters, **sides)]
+    _require_its_problem(result, posterior)
     same = x is None or (data.x is not None and np.array_equal(as_locations(x), data.x))
     locations = None if x is None or same else posterior.observer.new_locations(x, "x")
     errors = _measurement_errors(noise, posterior, locations)
@@ -90,6 +91,19 @@ def _predict_one(
                 "fewer x at a time."
             )
         return predict_at(theta, posterior, team, count=draws, seed=result.seed, x=locations, errors=errors)
+
+
+def _require_its_problem(result: Result, posterior: Posterior) -> None:
+    """Draws may be pushed through another simulator. But weights and a discrepancy belong to their fit."""
+    then, model = result.fingerprint, posterior.model
+    if then["data"] is None:  # it came from `sample`
+        return
+    if (posterior.discrepancy or model.description()) and then["data"] != posterior.data.fingerprint():
+        raise InputError(
+            f'data: expected those that "{result.name}" was fitted to. For other points, give x=.'
+        )
+    if model.description() and then["table or mixture"] != model.description():
+        raise InputError(f'{model.label} is not the table or mixture that the result "{result.name}" is of.')
 
 
 def matrix_bytes(posterior: Posterior, points: int) -> int:
@@ -137,7 +151,7 @@ def _measurement_errors(noise: bool | ArrayLike, posterior: Posterior, x: Floats
         sd, size = as_floats(noise, "noise").reshape(-1), len(posterior.data if x is None else x)
         require(np.isfinite(sd) & (sd >= 0), sd, "noise", "finite and not negative")
         if sd.size not in (1, size):
-            raise InputError(f"noise: expected 1 or {size} values, but found {sd.size}.")
+            raise InputError(f"noise: expected a number or shape ({size},), but found {sd.size}.")
         return sd
     if noise and x is not None:
         raise InputError("noise: the data's errors are not known at new x. Give their sd, as in noise=0.1.")

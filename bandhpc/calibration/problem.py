@@ -67,6 +67,7 @@ class Problem:
             "parameters": list(self.prior.names),
             "prior": self.prior.fingerprint(),
             "data": self.posterior and self.posterior.data.fingerprint(),
+            "table or mixture": self.posterior and self.posterior.model.description(),
             "discrepancy": discrepancy and discrepancy.fingerprint,
             "emulator": " ".join(emulator.fit.fingerprint for emulator, *_ in self._emulators()) or None,
         }

@@ -75,6 +75,10 @@ class Result:
     def derived(self, function: Derived) -> Prediction:
         """The posterior of a quantity. `function` maps each name's draws (N,) to values (N,), or (N, q)."""
         count, what = self.log_likelihood.size, f'the derived quantity of "{self.name}"'
+        if not callable(function):
+            raise InputError(
+                f"{what}: expected a function of the draws, such as lambda draws: 1.0, not {function!r}."
+            )
         try:
             values = as_floats(function({name: draws.flatten() for name, draws in self.draws.items()}), what)
         except KeyError as error:

@@ -12,6 +12,7 @@ from bandhpc.cli.section import Section, located
 from bandhpc.core.arrays import Floats
 from bandhpc.core.data import Data
 from bandhpc.core.errors import InputError
+from bandhpc.core.names import quoted
 from bandhpc.models.model import Model
 from bandhpc.models.observer import Observer
 from bandhpc.simulation.fixed import Fixed
@@ -40,15 +41,25 @@ class StudyPrediction:
         table = Quantities(
             self.source, (column, "sd", *files.x_columns), unbounded=["sd"], others=bool(self.column)
         )
-        matching: dict[str, Any] = {"observables": table.names}
-        if (
-            data.x is not None
-            and not (data.names and table.names)
-            and any(x in table for x in files.x_columns)
-        ):
-            matching = {"x": np.column_stack([table[name] for name in files.x_columns])}
+        if "sd" in table and column.casefold() != "mean":
+            raise InputError(
+                f'{self.source}: it is not clear that "sd" belongs to "{column}". Rename or remove it.'
+            )
+        matching = self._matching(table, data, files.x_columns)
         values, numbers = table[column], np.arange(len(table[column]))
         with located(self.source):
             numbered = Observer(Model(Fixed(numbers, **matching), name=self.source.name), data)
             rows = numbered.predict(np.zeros((1, 0))).mean[0].astype(int)
-        return values[rows], table["sd"][rows] if "sd" in table and not self.column else None
+        return values[rows], table["sd"][rows] if "sd" in table else None
+
+    def _matching(self, table: Quantities, data: Data, x_columns: list[str]) -> dict[str, Any]:
+        if data.x is None or (data.names and table.names):
+            return {"observables": table.names}
+        if any(name in table for name in x_columns):
+            return {"x": np.column_stack([table[name] for name in x_columns])}
+        # Its row labels, or one of the columns that are ignored, may be x under another name.
+        if table.names or self.column:
+            raise InputError(
+                f"{self.source}: expected {quoted(x_columns)}, by which to match its rows to the data."
+            )
+        return {}

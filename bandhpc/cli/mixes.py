@@ -75,6 +75,8 @@ def _read_mix(keys: Section, names: Sequence[str], above: Sequence[str]) -> Stud
         options["marginals"] = keys.flag("marginals")
     if "cross" in keys:
         options["cross"] = dict(map(_read_pair, keys.sections("cross")))
+        if len(options["cross"]) < len(keys.sections("cross")):
+            raise InputError(f"{keys.place('cross')}: a pair is given twice.")
     name = keys.text("name") if "name" in keys else "mixture"
     return StudyMix(name, models, _read_family(keys), _weight_options(keys), options)
 

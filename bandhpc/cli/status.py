@@ -17,6 +17,8 @@ RESUME = "The same command resumes it."
 
 
 def describe(output: Path) -> str:
+    if output.is_dir():
+        raise InputError(f"{output}: expected a run's output or its study file, but this is a folder.")
     status = Status.read(Workspace(output).status_file)
     lines = [*(_of_job(status) if status else ()), *_of_output(output, status), *_of_runs(output)]
     if not lines:
@@ -28,7 +30,7 @@ def _of_job(status: Status) -> Iterator[str]:
     job = f", Slurm job {status.slurm_job}" if status.slurm_job else ""
     where, alive = f"{status.ranks} rank{'s' * (status.ranks > 1)}, from {status.host}{job}", _alive(status)
     if status.ending:
-        yield f"State: {status.ending.splitlines()[0]} {RESUME}"
+        yield f"State: {status.ending.splitlines()[0]}" + f" {RESUME}" * status.ending.startswith("Stopped")
     elif alive is None:
         yield f"State: running on {where}, unless it has been killed since its last report."
     else:
@@ -37,7 +39,7 @@ def _of_job(status: Status) -> Iterator[str]:
     yield f"Phase: {status.phase}" + (f", {status.progress}" if status.progress else "")
     yield from status.diagnostics
     if status.seconds_left is None:
-        yield "Time left in all: not known until tuning is over"
+        yield "Time left in all: not known until tuning is over, and a round after it"
     else:
         spent = (time.time() if alive and not status.ending else status.updated) - status.estimated
         yield f"Time left in all: about {duration(max(status.seconds_left - spent, 0))}"

@@ -149,7 +149,7 @@ class Data:
 def as_locations(x: ArrayLike) -> Floats:
     """Places at which to measure or predict: (n,) or (n, d)."""
     locations = np.atleast_1d(as_floats(x, "x"))
-    if locations.ndim > 2:
+    if locations.ndim > 2 or not locations.size:
         raise InputError(f"x: expected shape (n,) or (n, d), but found {locations.shape}.")
     require(np.isfinite(locations), locations, "x", "finite")
     return locations

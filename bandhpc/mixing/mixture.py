@@ -1,12 +1,13 @@
 """`mix`: several models as one, which is calibrated like any other."""
 
+import logging
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bandhpc.core.arrays import Floats
+from bandhpc.core.arrays import Floats, as_floats, digest
 from bandhpc.core.data import Data
 from bandhpc.core.errors import InputError
 from bandhpc.core.names import quoted
@@ -20,6 +21,8 @@ from bandhpc.models.observer import Observer, require_same_observables
 from bandhpc.models.posterior import Posterior
 
 Cross = Mapping[tuple[str, str], ArrayLike]
+
+logger = logging.getLogger(__name__)
 
 
 def mix(
@@ -41,7 +44,11 @@ def mix(
     independent errors, unless `marginals` allows their correlations to be dropped. `weight` is the mixture's own
     prior weight in an average.
     """
-    models = distinct_models(models)
+    models, weights = distinct_models(models), None if weights == "precision" else weights
+    if not isinstance(cross, Mapping | None):
+        raise InputError(
+            f'mix: expected cross={{("a", "b"): 0.5}}, a value for each pair of names, but found {cross!r}.'
+        )
     if len(models) < 2 and weights is not None:
         raise InputError("mix: weights need at least two models.")
     if of not in ("means", "densities"):
@@ -54,10 +61,8 @@ def mix(
         raise InputError("mix: cross has no effect on learnt weights. Give one or the other.")
     if marginals and of != "densities":
         raise InputError('mix: marginals has no effect without of="densities".')
-    if uneven := [each.name for each in models if each.weight != models[0].weight]:
-        raise InputError(
-            f"mix: the weight of {quoted(uneven)} is for averaging, and has no effect in a mixture."
-        )
+    if weighted := [each.name for each in models if each.weight != 1]:
+        logger.warning('The weight of %s counts in an average, and not within "%s"', quoted(weighted), name)
     if silent := [each.name for each in models if weights is None and not each.states_error]:
         raise InputError(
             f"mix: {quoted(silent)} states no error, and would take all the weight. Give each model a "
@@ -99,6 +104,11 @@ class Mixture(Model):
     def states_error(self) -> bool:
         return all(each.states_error for each in self.models)
 
+    def description(self) -> str:
+        members = [(each.name, each.description()) for each in self.models]
+        cross = [(pair, digest(as_floats(value, "cross"))) for pair, value in self._cross.items()]
+        return digest(members, cross, self.of_densities, self._weights and self._weights.description())
+
     def facing(self, data: Data) -> Model:
         members = [Member(each.facing(data), data) for each in self.models]
         require_same_observables([each.model for each in members], data)
@@ -131,6 +141,9 @@ class _Bound(Model):
     @property
     def takes_x(self) -> bool:
         return all(each.model.takes_x for each in self.blend.members)
+
+    def description(self) -> str:
+        return self.mixture.description()
 
     def parts(self, observer: Observer) -> list[tuple[Observer, Callable[[Floats], Floats]]]:
         return [

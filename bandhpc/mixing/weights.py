@@ -45,6 +45,10 @@ class Weights:
         for name in (name for name in self._options if name not in known):
             raise InputError(f"Weights: {self._label} takes {quoted(known)}, but not {name}.")
 
+    def description(self) -> str:
+        options = sorted((name, value) for name, value in self._options.items() if name != "prior")
+        return f"{self._label} {options} {'prior' in self._options}"
+
     def among(self, members: Sequence[Member], data: Data) -> "Learnt":
         try:
             return Learnt(self._make(Scene(members, data.x), **self._options), data)

@@ -89,6 +89,10 @@ class Model:
     def states_error(self) -> bool:
         return self.discrepancy is not None
 
+    def description(self) -> str | None:
+        """A digest of what it is made of, for a table or a mixture. User code can only be checked by calling it."""
+        return self.predictor.contents if isinstance(self.predictor, Fixed) else None
+
     def facing(self, data: Data) -> "Model":
         """The model to confront these data with. A mixture is made only now."""
         return self

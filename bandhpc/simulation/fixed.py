@@ -5,7 +5,7 @@ from collections.abc import Iterable
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bandhpc.core.arrays import Floats, as_floats, require
+from bandhpc.core.arrays import Floats, as_floats, digest, require
 from bandhpc.core.data import as_locations
 from bandhpc.core.errors import InputError
 from bandhpc.simulation.simulator import Simulator
@@ -30,6 +30,7 @@ class Fixed(Simulator):
             raise InputError("Fixed: give x or observables to match the data by, not both.")
         super().__init__(self._look_up, vectorized=True, takes_x=x is not None, observables=observables)
         require(np.isfinite(self._values), self._values, "a fixed prediction", "finite")
+        self.contents = digest(self._values, None if x is None else as_locations(x), self.observables)
         self._rows: dict[tuple[float, ...], int] = {}
         self._latest: tuple[bytes, Floats] = b"", self._values
         for row, place in enumerate([] if x is None else _places(as_locations(x))):

@@ -24,7 +24,7 @@ class Workspace:
     """Only rank 0 writes here, but for the memos."""
 
     def __init__(self, output: Path) -> None:
-        self.output, self.folder = output, output.with_name(f"{output.name}.resume")
+        self.output, self.folder = output, Path(f"{output}.resume")
         self.previous, self.status_file = self.folder / "previous.nc", self.folder / "status.json"
         self.fits, self.likelihoods = memo.Memo(self.folder / "fits"), memo.Memo(self.folder / "likelihoods")
         self.status = Status()

@@ -176,7 +176,11 @@ def test_file_has_a_group_a_model_and_guards_its_problem(tmp_path):
     for other, words in (
         (models[:2], "the models, from"),
         (models[0], "to a single one"),
-        ([*models[:2], bh.Model(DATA.y + 0.3)], 'the code of "model"'),
+        ([*models[:2], bh.Model(DATA.y + 0.3)], 'the table or mixture of "model"'),
+        (
+            [models[0], bh.Model(lambda t: 2 * t @ powers(3, X), models[1].prior, name="3 terms"), models[2]],
+            'code of "3',
+        ),
         ([*models[:2], bh.Model(DATA.y + 0.2, weight=2)], "the prior weights"),
     ):
         with pytest.raises(bh.InputError, match=words):
@@ -215,6 +219,12 @@ def test_any_number_of_ranks_gives_the_same_bits(comm, count):
     assert shared.log_model_probabilities == alone.log_model_probabilities
     assert np.array_equal(shared.jumps.raw_index, alone.jumps.raw_index)
     assert np.array_equal(shared.predictions.draws, alone.predictions.draws)
+
+
+@pytest.mark.mpi
+def test_ranks_with_different_tables_are_refused(comm):
+    with pytest.raises(bh.InputError, match="must be the same on every rank"):
+        bh.calibrate([polynomial(1), bh.Model(DATA.y + comm.rank)], DATA, comm=comm)
 
 
 @pytest.mark.mpi

@@ -83,6 +83,12 @@ def test_command_averages_an_emulator_a_simulated_design_and_a_list(folder, band
         (MODELS.replace('"falling"', '"rising"'), '"rising" appears 2 times'),
         (MODELS + "budget = 50", r'model "falling"\.budget: refinement takes one model'),
         (MODELS + '[[mix]]\nmodels = ["rising", "faling"]', 'Did you mean "falling"'),
+        ('[[model]]\nprediction = "e.csv"', 'expected "x", by which to match'),
+        ('[[model]]\nprediction = "s.csv"\ncolumn = "B"', 'not clear that "sd" belongs'),
+        (
+            MODELS + "[[mix]]\n" + 2 * '[[mix.cross]]\nmodels = ["rising", "falling"]\ncorrelation = 0.1\n',
+            "twice",
+        ),
         (MODELS + "[[mix]]\nknots = 3", 'needs "weights"'),
         (MODELS.replace("t2", "t1") + "[[mix]]", '"t1" has one prior'),
         ('[[model]]\nprediction = "a.csv"', r"no row at x = \[-1.0\]"),
@@ -90,4 +96,4 @@ def test_command_averages_an_emulator_a_simulated_design_and_a_list(folder, band
 )
 def test_refusals(study, tables, words):
     with pytest.raises(bh.InputError, match=words):
-        study(tables, a="x,mean\n0,1\n")
+        study(tables, a="x,mean\n0,1\n", e="E,mean\n2,1\n1,1\n0,1\n", s="x,A,B,sd\n0,1,1,1\n")

@@ -44,6 +44,17 @@ def test_two_lines_by_densities(tmp_path):
     assert found.weights["rising"].low == pytest.approx(np.quantile(first, 0.025, axis=0))
 
 
+def test_predict_refuses_another_mixture_or_other_data():
+    models, data = two_lines()
+    mixture = bh.mix(models, weights="logistic")
+    result = bh.calibrate(mixture, data, seed=0, ess=1, max_calls=1)
+    for other in (bh.mix(models[::-1], weights="logistic"), bh.mix(models, weights="probit")):
+        with pytest.raises(bh.InputError, match="is not the table or mixture"):
+            bh.predict(result, other, data)
+    with pytest.raises(bh.InputError, match="was fitted to"):
+        bh.predict(result, mixture, bh.Data([1, 2], sd=1, x=[3, 4]))
+
+
 def test_densities_at_the_data_are_given_the_data():
     models = [bh.Model([k], name=str(k), discrepancy=bh.Discrepancy(sd=1)) for k in (0, 3)]
     mixture = bh.mix(models, weights=bh.Weights(lambda _, x: [0.3]), of="densities")
