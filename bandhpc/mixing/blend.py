@@ -15,6 +15,7 @@ from bandhpc.core.terms import Parts, Points, Term, fixed
 from bandhpc.mixing.member import Gains, Member, Values, Weigher
 from bandhpc.models.discrepancy import Discrepancy
 from bandhpc.models.observer import Observer
+from bandhpc.models.span import Span
 
 MOST_ENTRIES = 12_000  # models times points, where their joint covariance is a full matrix
 
@@ -33,6 +34,25 @@ class Blend:
         gains, predictions = self.gains(theta, x), self.each(theta, x)
         mean = gains.of_means(np.stack([each.mean for each in predictions], axis=1))
         return Gaussian.structured(mean, _own_errors(gains, predictions))
+
+    def span(self) -> Span | None:
+        """Constant gains of emulators and tables leave a prediction that is linear in all their components."""
+        spans = [
+            span for each in self.members if self.weigher.constant and (span := each.model.span(self.data))
+        ]
+        if len(spans) < len(self.members):
+            return None
+        gains = self.gains(np.zeros((1, len(self.parameters))), None)
+        basis, dropped = (
+            np.hstack([gains.of_columns(model, getattr(span, name)) for model, span in enumerate(spans)])
+            for name in ("basis", "dropped")
+        )
+        sources = tuple(
+            (emulator, self.columns_of(member)[columns])
+            for member, span in zip(self.members, spans, strict=True)
+            for emulator, columns in span.sources
+        )
+        return Span(gains.of_means(np.array([[span.offset for span in spans]]))[0], basis, dropped, sources)
 
     def each(self, theta: Floats, x: Floats | None) -> list[Gaussian]:
         return [each.observer.predict(theta[:, self.columns_of(each)], x) for each in self.members]

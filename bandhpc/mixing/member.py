@@ -66,6 +66,14 @@ class Gains:
         mixed: Floats = terms.sum(axis=1)
         return mixed
 
+    def of_columns(self, model: int, columns: Floats) -> Floats:
+        """(n, r) -> (n, r): what becomes of these parts of one model, where the gains are constant."""
+        return (
+            self.shares[0, model, :, None] * columns
+            if self.matrices is None
+            else self.matrices[0, model].T @ columns
+        )
+
 
 class Weigher(Protocol):
     @property

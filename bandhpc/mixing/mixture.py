@@ -19,6 +19,7 @@ from bandhpc.mixing.weights import Weights
 from bandhpc.models.model import Model, distinct_models, joint_prior
 from bandhpc.models.observer import Observer, require_same_observables
 from bandhpc.models.posterior import Posterior
+from bandhpc.models.span import Span
 
 Cross = Mapping[tuple[str, str], ArrayLike]
 
@@ -151,6 +152,9 @@ class _Bound(Model):
             for each in self.blend.members
             for part, inner in each.model.parts(each.observer)
         ]
+
+    def span(self, data: Data) -> Span | None:
+        return None if self.mixture.of_densities else self.blend.span()
 
     def own_law(self, posterior: Posterior) -> Densities | None:
         return self.mixture.densities(self.blend, posterior)

@@ -1,4 +1,4 @@
-"""The likelihood under an emulator, in the space of its k components."""
+"""The likelihood under emulators, in the space of their k components."""
 
 import numpy as np
 
@@ -6,10 +6,11 @@ from bandhpc.core.arrays import Booleans, Floats
 from bandhpc.core.covariance import Dense, Diagonal
 from bandhpc.core.data import Data
 from bandhpc.core.names import quoted
+from bandhpc.core.prior import Prior
 from bandhpc.emulation.emulator import Emulator
 from bandhpc.models.force import EmulatorForce
-from bandhpc.models.model import Model
 from bandhpc.models.observer import Observer
+from bandhpc.models.span import Span
 from bandhpc.sampling.target import Target
 from bandhpc.solvers.projected import ProjectedSolver
 
@@ -26,52 +27,40 @@ class EmulatedLikelihood:
 
     def __init__(
         self,
-        model: Model,
-        emulator: Emulator,
+        prior: Prior,
+        span: Span,
         data: Data,
         *,
         errors: Diagonal | Dense | None = None,
         caution: float = 1.0,
     ) -> None:
-        self._model, self._emulator, self.caution, fit = model, emulator, caution, emulator.fit
-        rows = data.columns_in(fit.observables, len(fit.offset), f"the emulator of {model.label}")
+        self._prior, self._span, self.caution = prior, span, caution
         self._solver = ProjectedSolver(
-            data.y - fit.offset[rows], errors or data.covariance, fit.basis[rows], fit.dropped[rows]
+            data.y - span.offset, errors or data.covariance, span.basis, span.dropped
         )
-        self.force = EmulatorForce(model, emulator, self._solver, caution)
+        self.force = EmulatorForce(prior, span, self._solver, caution)
 
     def __call__(self, theta: Floats) -> Floats:
-        means, variances = self._emulator.predict_scores(theta[:, self._model.columns])
+        means, variances = self._span.scores(theta)
         values = self._solver.log_density(means, variances)
         if self.caution < 1:
             values -= (1 - self.caution) * self._solver.log_shrinkage(variances)
         return values
 
     def target(self) -> Target:
-        prior = self._model.prior
-        return Target(
-            len(prior), lambda z: self(prior.theta(z)), self.force, runs_in_z(self._model, self._emulator)
-        )
+        prior = self._prior
+        return Target(len(prior), lambda z: self(prior.theta(z)), self.force, self._span.runs_in_z(prior))
 
     def unsure(self, theta: Floats) -> Booleans:
         """At which of these posterior draws the emulator's error exceeds both the data's and what is usual for it."""
-        variances = self._emulator.predict_scores(theta[:, self._model.columns])[1]
+        variances = self._span.scores(theta)[1]
         worst = (variances * self.precisions()).max(axis=1)
         unsure: Booleans = worst > max(1.0, 4 * np.median(worst))
         return unsure
 
     def precisions(self) -> Floats:
         """The precision (k,) to which the data measure each component."""
-        return np.diagonal(self._solver.quadratic(np.zeros(self._emulator.components)))
-
-
-def runs_in_z(model: Model, emulator: Emulator) -> Floats:
-    """Where runs crowd together the emulator is sharp, and its likelihood can tower over that all around."""
-    fit, grid = emulator.fit, np.linspace(-4, 4, 801)
-    places = fit.box.points(model.prior.theta(np.tile(grid[:, None], len(model.prior)))[:, model.columns])
-    z = np.array([np.interp(runs, axis, grid) for runs, axis in zip(fit.points.T, places.T, strict=True)])
-    z[fit.box.scale == 0] = 0.0
-    return z.T.take(np.argsort(model.columns), axis=1)
+        return np.diagonal(self._solver.quadratic(np.zeros(self._span.basis.shape[1])))
 
 
 def review(observer: Observer, emulator: Emulator, theta: Floats) -> tuple[list[str], bool]:

@@ -10,9 +10,9 @@ from functools import cached_property
 import numpy as np
 
 from bandhpc.core.arrays import Floats
-from bandhpc.emulation.emulator import Emulator
+from bandhpc.core.prior import Prior
 from bandhpc.emulation.slopes import Slopes, VarianceTrend
-from bandhpc.models.model import Model
+from bandhpc.models.span import Span
 from bandhpc.solvers.projected import ProjectedSolver
 
 SINGLE_PRECISION_MISFIT = 1e-4  # the chi-squared by which single precision may move the means
@@ -21,56 +21,66 @@ SINGLE_PRECISION_MISFIT = 1e-4  # the chi-squared by which single precision may 
 class EmulatorForce:
     """`caution` is the weight of the covariance's determinant, which is 1 in the likelihood itself."""
 
-    def __init__(self, model: Model, emulator: Emulator, solver: ProjectedSolver, caution: float) -> None:
-        self._prior, self._columns, self._caution = model.prior, model.columns, caution
-        self._in_prior_order = np.argsort(model.columns)
-        self._emulator, self._box, self._solver = emulator, emulator.fit.box, solver
+    def __init__(self, prior: Prior, span: Span, solver: ProjectedSolver, caution: float) -> None:
+        self._prior, self._span, self._solver, self._caution = prior, span, solver, caution
+        ends = np.cumsum([emulator.components for emulator, _ in span.sources]).tolist()
+        self._components = [slice(start, end) for start, end in zip([0, *ends], ends, strict=False)]
 
     def freeze(self, z: Floats) -> Floats:
         """(k + 3, k): P, the means that fit best, and the fixed and the trending share of each variance."""
-        theta = self._prior.theta(z)[:, self._columns]
-        means, variances = (each.mean(axis=0) for each in self._emulator.predict_scores(theta))
+        theta = self._prior.theta(z)
+        means, variances = (each.mean(axis=0) for each in self._span.scores(theta))
         precision, pull = np.hsplit(self._solver.quadratic(variances), [len(means)])
         units = np.sqrt(np.diagonal(precision)) + 1e-100
-        step = np.linalg.lstsq(precision / units / units[:, None], (pull[:, 0] - precision @ means) / units)[
-            0
-        ]
+        step, *_ = np.linalg.lstsq(
+            precision / units / units[:, None], (pull[:, 0] - precision @ means) / units
+        )
         shares = np.minimum(np.diagonal(precision) * variances, 0.99)
-        level = self._trend.at(self._box.points(theta))[0].mean(axis=0)
-        return np.vstack([precision, means + step / units, 1 - shares, shares / level])
+        levels = [
+            trend.at(emulator.fit.box.points(theta[:, columns]))[0].mean(axis=0)
+            for (emulator, columns), (_, trend) in zip(self._span.sources, self._approximations, strict=True)
+        ]
+        return np.vstack([precision, means + step / units, 1 - shares, shares / np.concatenate(levels)])
 
     def gradient(self, frozen: Floats, z: Floats) -> Floats:
-        theta, slopes = self._prior.theta_and_slope(z.reshape(-1, z.shape[-1]))
-        theta = theta[:, self._columns]
-        points, shape = self._box.points(theta), (*z.shape[:2], -1)
-        means, gradients = self._slopes.at(points)
-        trend, inside = self._trend.at(points)
+        theta, stretches = self._prior.theta_and_slope(z.reshape(-1, z.shape[-1]))
+        means, trends = np.empty((2, len(theta), frozen.shape[-1]))
+        parts, shape = [], (*z.shape[:2], -1)
+        for (emulator, columns), (slopes, trend), own in zip(
+            self._span.sources, self._approximations, self._components, strict=True
+        ):
+            box, arguments = emulator.fit.box, theta[:, columns]
+            points = box.points(arguments)
+            means.T[own], gradients = slopes.at(points)
+            trends[:, own], inside = trend.at(points)
+            parts.append((columns, own, trend, gradients, inside, box.slopes(arguments)))
 
-        trending = frozen[:, -1:] * trend.reshape(shape)
+        trending = frozen[:, -1:] * trends.reshape(shape)
         growth = frozen[:, -2:-1] + trending
-        shortfalls = frozen[:, -3:-2] - means.T.reshape(shape)
+        shortfalls = frozen[:, -3:-2] - means.reshape(shape)
         shrink = 1 / np.sqrt(growth)
         pulls = (shortfalls * shrink) @ frozen[:, :-3] * shrink
-        by_log_variance = (pulls * shortfalls - self._caution) * trending / (2 * growth)
+        by_log_variance = ((pulls * shortfalls - self._caution) * trending / (2 * growth)).reshape(
+            len(theta), -1
+        )
 
-        by_point = self._trend.chain(by_log_variance.reshape(len(points), -1), inside)
-        by_point += (pulls.reshape(len(points), 1, -1).astype(gradients.dtype) @ gradients.swapaxes(0, 1))[
-            :, 0
-        ]
-        gradient: Floats = (by_point * self._box.slopes(theta))[:, self._in_prior_order] * slopes
+        gradient, pulls = np.zeros_like(theta), pulls.reshape(len(theta), 1, -1)
+        for columns, own, trend, gradients, inside, by_argument in parts:
+            by_point = trend.chain(by_log_variance[:, own], inside)
+            by_point += (pulls[..., own].astype(gradients.dtype) @ gradients.swapaxes(0, 1))[:, 0]
+            gradient[:, columns] += by_point * by_argument
+        gradient *= stretches
         return gradient.reshape(z.shape)
 
     @cached_property
-    def _trend(self) -> VarianceTrend:
-        return VarianceTrend(self._emulator.bank)
-
-    @cached_property
-    def _slopes(self) -> Slopes:
+    def _approximations(self) -> list[tuple[Slopes, VarianceTrend]]:
         """Single precision where it will do. It will not for a nearly exact emulator, whose weights cancel."""
-        bank = self._emulator.bank
-        points, single = bank.points[:32], Slopes(bank, np.float32)
-        means, variances = bank.predict(points)
-        errors = single.at(points)[0].T - means
-        precision = self._solver.quadratic(variances.mean(axis=0))[:, :-1]
-        accurate = np.vecdot(errors @ precision, errors).mean() < SINGLE_PRECISION_MISFIT
-        return single if accurate else Slopes(bank, np.float64)
+        banks, found = [emulator.bank for emulator, _ in self._span.sources], []
+        exact = [bank.predict(bank.points[:32]) for bank in banks]
+        precision = self._solver.quadratic(np.concatenate([variances.mean(axis=0) for _, variances in exact]))
+        for bank, (means, _), own in zip(banks, exact, self._components, strict=True):
+            single = Slopes(bank, np.float32)
+            errors = single.at(bank.points[:32])[0].T - means
+            accurate = np.vecdot(errors @ precision[own, own], errors).mean() < SINGLE_PRECISION_MISFIT
+            found.append((single if accurate else Slopes(bank, np.float64), VarianceTrend(bank)))
+        return found

@@ -17,6 +17,7 @@ from bandhpc.core.predictor import FailedCallError, Predictor
 from bandhpc.core.prior import Prior, PriorLike, as_prior
 from bandhpc.emulation.emulator import Emulator
 from bandhpc.models.discrepancy import Discrepancy
+from bandhpc.models.span import Span
 from bandhpc.simulation.base import BaseSimulator
 from bandhpc.simulation.fixed import Fixed
 from bandhpc.simulation.simulator import Simulator
@@ -100,6 +101,18 @@ class Model:
     def parts(self, observer: "Observer") -> list[tuple["Observer", Callable[[Floats], Floats]]]:
         """The plain models that it is made of, and how each one's theta follows from the posterior's points."""
         return [(observer, lambda points: points[:, : len(self.prior)])]
+
+    def span(self, data: Data) -> Span | None:
+        """Its prediction in terms of emulators' components, if it is made of nothing but those and tables."""
+        if isinstance(self.predictor, Fixed):
+            values = self.predict(np.zeros((1, 0)), x=data.x).mean[0]
+            rows = data.columns_in(self.predictor.observables, len(values), self.label)
+            return Span(values[rows], np.zeros((len(data), 0)), np.zeros((len(data), 0)), ())
+        if not isinstance(self.predictor, Emulator):
+            return None
+        fit = self.predictor.fit
+        rows = data.columns_in(fit.observables, len(fit.offset), f"the emulator of {self.label}")
+        return Span(fit.offset[rows], fit.basis[rows], fit.dropped[rows], ((self.predictor, self.columns),))
 
     def own_law(self, posterior: "Posterior") -> "Law | None":
         """What takes the place of the Gaussian likelihood, if anything."""

@@ -4,6 +4,7 @@ import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
+from functools import cached_property
 from typing import Protocol
 
 import numpy as np
@@ -14,12 +15,12 @@ from bandhpc.core.data import Data
 from bandhpc.core.errors import InputError, RuledOutError
 from bandhpc.core.gaussian import Gaussian
 from bandhpc.core.terms import nominal
-from bandhpc.emulation.emulator import Emulator
-from bandhpc.models.emulated import EmulatedLikelihood, runs_in_z
+from bandhpc.models.emulated import EmulatedLikelihood
 from bandhpc.models.gp_discrepancy import GPDiscrepancy
 from bandhpc.models.likelihood import PROBES, GeneralLikelihood
 from bandhpc.models.model import Model, naming_failures
 from bandhpc.models.observer import Observer
+from bandhpc.models.span import Span
 from bandhpc.parallel.memory import bytes_a_rank
 from bandhpc.parallel.team import Communicator, Team, open_team
 from bandhpc.sampling.target import PLAIN_PIECE, SLOW_PIECE, Dear, Target
@@ -141,19 +142,12 @@ class Posterior:
         )
 
     def _target(self) -> Target:
-        predictor, general, size, landmarks = self.model.predictor, self.general, len(self.data), None
-        if isinstance(predictor, Emulator):
-            landmarks = np.pad(
-                runs_in_z(self.model, predictor), ((0, 0), (0, len(self.prior) - len(self.model.prior)))
-            )
-        dear, force = None, None
-        if (
-            isinstance(predictor, Emulator)
-            and not general.dear.any()
-            and len(self.prior) == len(self.model.prior)
-        ):
-            # Only normalisations vary. Taken of the data they give a force that is near enough.
-            force = None if general.solver.distributed else self._projected(predictor).force
+        general, size, span, dear, force = self.general, len(self.data), self._span, None, None
+        landmarks = span.runs_in_z(self.prior) if span else None
+        # Where only normalisations vary, taking them of the data gives a force that is near enough.
+        nearly_constant = all(term.constant or (term.low_rank and not term.prior) for term in self._terms)
+        if span and nearly_constant and not general.solver.distributed:
+            force = self._projected(span).force
         if general.dense and general.dear.any() and size >= LEAST_DEAR_SIZE:
             dear = Dear(
                 general.dear,
@@ -163,7 +157,7 @@ class Posterior:
         return Target(len(self.prior), lambda z: self.likelihood(self.prior.theta(z)), force, landmarks, dear)
 
     def _plan(self, team: Team) -> None:
-        general, predictor, size = self.general, self.model.predictor, len(self.data)
+        general, size = self.general, len(self.data)
         team.require_same(
             {"ranks": self.model.ranks, "matrix_ranks": self.matrix_ranks, "the number of data": size}
         )
@@ -173,7 +167,7 @@ class Posterior:
         with team.in_groups(self.model.ranks):
             (own_errors,) = team.map(lambda _: general.probe(always=self.matrix_ranks is not None), [None])
         general.prepare(own_errors)
-        projected = isinstance(predictor, Emulator) and all(term.constant for term in self._terms)
+        projected = self._span is not None and all(term.constant for term in self._terms)
         if general.dense and (not projected or any(term.dense or term.low_rank for term in self._terms)):
             self._share_matrices(team)
         elif (self.matrix_ranks or 1) > 1:
@@ -181,14 +175,19 @@ class Posterior:
                 f"matrix_ranks is {self.matrix_ranks}, but this problem has no dense covariance to share."
             )
         general.prepare(own_errors, distributed=(self.matrix_ranks or 1) > 1)
-        if isinstance(predictor, Emulator) and projected and not general.solver.distributed:
-            self.likelihood = self._projected(predictor)
+        if self._span and projected and not general.solver.distributed:
+            self.likelihood = self._projected(self._span)
         general.settle()
         self._ready = True
 
-    def _projected(self, emulator: Emulator) -> EmulatedLikelihood:
+    @cached_property
+    def _span(self) -> Span | None:
+        span = self.model.span(self.data)
+        return span if span and span.sources else None
+
+    def _projected(self, span: Span) -> EmulatedLikelihood:
         errors = nominal(self._terms, self.data.y).whole(len(self.data))
-        return EmulatedLikelihood(self.model, emulator, self.data, errors=errors)
+        return EmulatedLikelihood(self.prior, span, self.data, errors=errors)
 
     def _share_matrices(self, team: Team) -> None:
         size, simulators = len(self.data), self.model.ranks

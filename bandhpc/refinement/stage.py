@@ -43,9 +43,14 @@ class Stage:
     def model(self) -> Model:
         return Model(self.emulator, self.prior)
 
+    def _likelihood(self, caution: float) -> EmulatedLikelihood:
+        span = self.model.span(self.data)
+        assert span is not None
+        return EmulatedLikelihood(self.prior, span, self.data, caution=caution)
+
     @cached_property
     def likelihood(self) -> EmulatedLikelihood:
-        return EmulatedLikelihood(self.model, self.emulator, self.data)
+        return self._likelihood(1.0)
 
     @cached_property
     def posterior(self) -> Floats:
@@ -54,7 +59,7 @@ class Stage:
     @cached_property
     def plausible(self) -> Floats:
         """From wherever the data could yet be fitted. It becomes the posterior as the emulator becomes exact."""
-        return self._draw(EmulatedLikelihood(self.model, self.emulator, self.data, caution=HOPEFUL_CAUTION))
+        return self._draw(self._likelihood(HOPEFUL_CAUTION))
 
     @cached_property
     def thorough(self) -> Floats:

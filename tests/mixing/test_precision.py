@@ -103,6 +103,27 @@ def test_emulator_errors_pass_through_the_weights_and_are_reviewed():
     assert any("emulated: " in each and "outside the design" in each for each in result.warnings)
 
 
+@pytest.mark.parametrize("cov", [0.01 * np.eye(8), 0.01 * (np.eye(8) + 1)])
+def test_emulators_keep_their_projection_and_their_force(cov):
+    theta, outputs = wave_runs(30)
+    first, second = (bh.emulate(bh.Runs(theta, each)) for each in (outputs, outputs**2))
+    error, data = bh.Discrepancy(cov=cov), bh.Data(outputs[0], sd=0.05)
+    models = [
+        bh.Model(first, unit_prior("a", "b"), discrepancy=error),
+        bh.Model(second, unit_prior("c", "a"), discrepancy=bh.Discrepancy(sd=np.linspace(0.1, 0.3, 8))),
+        bh.Model(outputs[1], discrepancy=bh.Discrepancy(sd=0.3)),
+    ]
+    posterior, z = bh.Posterior(bh.mix(models), data), np.random.default_rng(0).uniform(-1, 1, (8, 3))
+    points = posterior.prior.theta(z)
+    assert posterior.log_likelihood(points) == pytest.approx(posterior.general(points))
+    target = posterior.target()
+    slopes = np.array(
+        [target.log_likelihood(z + step) - target.log_likelihood(z - step) for step in 1e-4 * np.eye(3)]
+    )
+    force = target.force.gradient(target.force.freeze(z)[None], z[None])[0]
+    assert np.abs(force - slopes.T / 2e-4).max() < 0.05 * np.abs(force).max()
+
+
 def kernel(x, amplitude, nugget):
     distances = np.subtract.outer(x, x)
     return amplitude**2 * np.exp(-(distances**2) / 2) + nugget**2 * (distances == 0)

@@ -80,7 +80,8 @@ def test_emulator_with_dense_errors_and_names_in_another_order(emulator):
 
 def test_force_follows_the_gradient_of_the_likelihood(emulator):
     model = bh.Model(emulator, unit_prior("b", "a"))
-    likelihood = EmulatedLikelihood(model, emulator, bh.Data(waves(np.array([[0.4, 0.6]]))[0], sd=0.2))
+    data = bh.Data(waves(np.array([[0.4, 0.6]]))[0], sd=0.2)
+    likelihood = EmulatedLikelihood(model.prior, model.span(data), data)
     z = 0.5 * np.random.default_rng(4).standard_normal((40, 2))
     ahead, behind = (
         np.column_stack([likelihood(model.prior.theta(z + sign * 1e-5 * axis)) for axis in np.eye(2)])
