@@ -35,14 +35,16 @@ class Blend:
         mean = gains.of_means(np.stack([each.mean for each in predictions], axis=1))
         return Gaussian.structured(mean, _own_errors(gains, predictions))
 
-    def span(self) -> Span | None:
-        """Constant gains of emulators and tables leave a prediction that is linear in all their components."""
-        spans = [
-            span for each in self.members if self.weigher.constant and (span := each.model.span(self.data))
-        ]
+    def span(self, middle: Floats) -> Span | None:
+        """Constant gains of emulators and tables leave a prediction that is linear in all their components.
+
+        Gains that vary are taken at the middle of their prior.
+        """
+        spans = [span for each in self.members if (span := each.model.span(self.data))]
         if len(spans) < len(self.members):
             return None
-        gains = self.gains(np.zeros((1, len(self.parameters))), None)
+        gains = self.gains(middle, None)
+        exact = self.weigher.constant and all(span.exact for span in spans)
         basis, dropped = (
             np.hstack([gains.of_columns(model, getattr(span, name)) for model, span in enumerate(spans)])
             for name in ("basis", "dropped")
@@ -52,7 +54,9 @@ class Blend:
             for member, span in zip(self.members, spans, strict=True)
             for emulator, columns in span.sources
         )
-        return Span(gains.of_means(np.array([[span.offset for span in spans]]))[0], basis, dropped, sources)
+        return Span(
+            gains.of_means(np.array([[span.offset for span in spans]]))[0], basis, dropped, sources, exact
+        )
 
     def each(self, theta: Floats, x: Floats | None) -> list[Gaussian]:
         return [each.observer.predict(theta[:, self.columns_of(each)], x) for each in self.members]

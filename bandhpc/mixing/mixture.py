@@ -154,7 +154,8 @@ class _Bound(Model):
         ]
 
     def span(self, data: Data) -> Span | None:
-        return None if self.mixture.of_densities else self.blend.span()
+        middle = self.prior.theta(np.zeros((1, len(self.prior))))
+        return None if self.mixture.of_densities else self.blend.span(middle)
 
     def own_law(self, posterior: Posterior) -> Densities | None:
         return self.mixture.densities(self.blend, posterior)

@@ -14,7 +14,7 @@ from bandhpc.core.arrays import Floats, as_points, digest, whole_number
 from bandhpc.core.data import Data
 from bandhpc.core.errors import InputError, RuledOutError
 from bandhpc.core.gaussian import Gaussian
-from bandhpc.core.terms import nominal
+from bandhpc.core.terms import total
 from bandhpc.models.emulated import EmulatedLikelihood
 from bandhpc.models.gp_discrepancy import GPDiscrepancy
 from bandhpc.models.likelihood import PROBES, GeneralLikelihood
@@ -144,9 +144,11 @@ class Posterior:
     def _target(self) -> Target:
         general, size, span, dear, force = self.general, len(self.data), self._span, None, None
         landmarks = span.runs_in_z(self.prior) if span else None
-        # Where only normalisations vary, taking them of the data gives a force that is near enough.
-        nearly_constant = all(term.constant or (term.low_rank and not term.prior) for term in self._terms)
-        if span and nearly_constant and not general.solver.distributed:
+        # Normalisations taken of the data, and typical weights and errors, give a force that is near enough.
+        stated = not any(term.prior for term in self._terms) and (
+            not general.dear.any() or (span and not span.exact)
+        )
+        if span and stated and not general.solver.distributed:
             force = self._projected(span).force
         if general.dense and general.dear.any() and size >= LEAST_DEAR_SIZE:
             dear = Dear(
@@ -167,7 +169,7 @@ class Posterior:
         with team.in_groups(self.model.ranks):
             (own_errors,) = team.map(lambda _: general.probe(always=self.matrix_ranks is not None), [None])
         general.prepare(own_errors)
-        projected = self._span is not None and all(term.constant for term in self._terms)
+        projected = self._span is not None and self._span.exact and all(term.constant for term in self._terms)
         if general.dense and (not projected or any(term.dense or term.low_rank for term in self._terms)):
             self._share_matrices(team)
         elif (self.matrix_ranks or 1) > 1:
@@ -186,7 +188,10 @@ class Posterior:
         return span if span and span.sources else None
 
     def _projected(self, span: Span) -> EmulatedLikelihood:
-        errors = nominal(self._terms, self.data.y).whole(len(self.data))
+        middle = self.general.points(
+            self.prior.theta(np.zeros((1, len(self.prior)))), Gaussian(self.data.y[None])
+        )
+        errors = total(self._terms, middle).whole(len(self.data))
         return EmulatedLikelihood(self.prior, span, self.data, errors=errors)
 
     def _share_matrices(self, team: Team) -> None:

@@ -19,6 +19,7 @@ class Span:
     basis: Floats  # (n, k), the sources' components in turn
     dropped: Floats  # (n, r)
     sources: tuple[Source, ...]
+    exact: bool = True  # or else only typical of a mixture whose weights vary
 
     def scores(self, theta: Floats) -> tuple[Floats, Floats]:
         """mu and v, each (B, k)."""
