@@ -44,6 +44,14 @@ def _simulate(arguments: argparse.Namespace) -> Exit:
     )
 
 
+def _submit(arguments: argparse.Namespace) -> Exit:
+    from bandhpc.cli.submit import submit
+
+    return submit(
+        arguments.study, vars(arguments), write_only=arguments.write_only, overwrite=arguments.overwrite
+    )
+
+
 def _log(arguments: argparse.Namespace) -> Exit:
     from bandhpc.cli.study import read_study
     from bandhpc.parallel.log import write_switch
@@ -113,6 +121,15 @@ def _parser() -> argparse.ArgumentParser:
             help="how to show progress (default: a bar on a terminal, lines elsewhere)",
         )
 
+    submit = commands.add_parser(
+        "submit",
+        help="run a study as a Slurm job that requeues itself",
+        description="Write a study's batch script beside it, and submit it. The job requeues itself when it is "
+        "stopped. Flags override the study's [slurm].",
+    )
+    _add_submit_flags(submit)
+    submit.set_defaults(command=_submit)
+
     log = commands.add_parser(
         "log",
         help="change the log of a running study",
@@ -129,6 +146,24 @@ def _parser() -> argparse.ArgumentParser:
     status.add_argument("output", type=Path, metavar="OUTPUT", help="the run's output, or its study file")
     status.set_defaults(command=_status)
     return parser
+
+
+def _add_submit_flags(parser: argparse.ArgumentParser) -> None:
+    add = parser.add_argument
+    add("study", type=Path, metavar="STUDY", help="the study file, in TOML")
+    add("--write-only", action="store_true", help="write the script, and do not submit it")
+    add("--overwrite", action="store_true", help="replace a script that has been edited")
+    add("--name", help="the job's name (default: the study's)")
+    add("--ranks", type=int, help="MPI ranks in all")
+    add("--nodes", type=int, help="nodes to spread them over")
+    add("--time", help="the limit for each start of the job, such as 12:00:00")
+    add("--partition", help="the partition to queue in")
+    add("--account", help="the account to charge")
+    add("--memory", help="for each node, such as 64G")
+    add("--requeues", type=int, help="the most times that the job requeues itself (default: 10)")
+    add("--launcher", help="such as 'srun --mpi=pmix' (default: the mpiexec of mpi4py's MPI)")
+    add("--setup", action="append", metavar="LINE", help="shell code to run first; may be repeated")
+    add("--option", action="append", dest="options", metavar="OPTION", help="as in --option=--qos=long")
 
 
 def _add_study_and_log_flags(parser: argparse.ArgumentParser, prefix: str) -> None:
