@@ -84,7 +84,9 @@ def one_node_slurm():
         environment |= {"PATH": PATH, "SLURM_CONF": str(home / "slurm.conf")}
 
         def start(*command, **streams):
-            process = cleanup.enter_context(subprocess.Popen(command, env=environment, **streams))
+            # Out of reach of Ctrl-C, since the daemons are needed to end the jobs.
+            process = subprocess.Popen(command, env=environment, start_new_session=True, **streams)
+            cleanup.enter_context(process)
             cleanup.callback(process.terminate)
             return process
 

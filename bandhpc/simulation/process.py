@@ -11,6 +11,7 @@ from math import inf
 from pathlib import Path
 
 from bandhpc.core.errors import InputError
+from bandhpc.parallel.stopping import SIGNALS
 
 # A program that inherits these takes itself for one of our ranks.
 LAUNCHER_VARIABLES = (
@@ -65,7 +66,7 @@ def run_process(
     if ending == "timeout":
         return f"ran past its time limit of {time_limit:g} s"
     code = int(detail) if ending == "exit" else -signal.SIGTERM
-    if -code in (signal.SIGTERM, signal.SIGKILL, signal.SIGINT, signal.SIGHUP) and not should_stop():
+    if -code in (*SIGNALS, signal.SIGKILL, signal.SIGINT, signal.SIGHUP) and not should_stop():
         # A scheduler that ends the job signals every process. That is no failure of this call, so give it
         # the time to end this rank too before anything is recorded.
         time.sleep(JOB_END_SECONDS)

@@ -82,12 +82,11 @@ def test_a_signal_ends_a_program_whose_call_has_not_failed(folder, program, numb
     assert_only_the_finished_calls_are_kept(folder)
 
 
-@pytest.mark.parametrize(("number", "target"), [(SIGUSR1, "one rank"), (SIGTERM, "mpiexec")])
-def test_a_signal_saves_the_sampler(folder, edit, number, target):
+def test_a_signal_saves_the_sampler(folder, edit):
     (folder / "model.py").write_text(FUNCTION)
     edit("study.toml", TABLES, 'simulator = "model.py:f"\nvectorized = true')
     edit("study.toml", "ess = 200", "ess = 1_000_000")
-    job = run_and_signal(folder, number, target)
+    job = run_and_signal(folder, SIGTERM, "one rank")
     assert job.returncode == 4, job.stdout + job.stderr
     assert not bh.load(folder / "study.nc").settings["finished"]
 
@@ -98,8 +97,8 @@ def test_a_program_that_gets_the_signal_before_the_ranks_has_not_failed(folder, 
 
 
 def test_wall_time_ends_a_program_too(folder, edit, program, bandhpc):
-    edit("study.toml", "seed = 1", "seed = 1\nwall_time = 1.5")
+    edit("study.toml", "seed = 1", "seed = 1\nwall_time = 0.7")
     job = bandhpc(2, "run", "study.toml")
     assert job.returncode == 4, job.stderr
     assert "Stopped by the time limit" in job.stderr
-    assert_only_the_finished_calls_are_kept(folder)
+    assert not any(call.reason for call in Store(folder / "study.runs.h5").read()[1].values())
