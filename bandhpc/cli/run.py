@@ -6,6 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 from bandhpc.cli.exit_codes import Exit
+from bandhpc.cli.illegal_instruction import abort_on_illegal_instruction
 from bandhpc.cli.log_options import LogOptions
 from bandhpc.cli.pipeline import Pipeline
 from bandhpc.cli.wall_time import seconds_to_work
@@ -44,6 +45,7 @@ def _as_job(work: Callable[[Communicator | None], tuple[str, Exit]]) -> Exit:
     try:
         comm = world()
         refuse_split_launch(comm)
+        abort_on_illegal_instruction()
         with deferring_stops(), open_team(comm) as team:
             seconds = team.on_root(seconds_to_work)
         # Again, since MPI may have taken SIGUSR1 as it started.

@@ -102,3 +102,11 @@ def test_wall_time_ends_a_program_too(folder, edit, program, bandhpc):
     assert job.returncode == 4, job.stderr
     assert "Stopped by the time limit" in job.stderr
     assert not any(call.reason for call in Store(folder / "study.runs.h5").read()[1].values())
+
+
+def test_an_illegal_instruction_does_not_pass_for_a_stop(folder, edit, bandhpc):
+    (folder / "model.py").write_text("import signal\nsignal.raise_signal(signal.SIGILL)")
+    edit("study.toml", TABLES, 'simulator = "model.py:f"')
+    job = bandhpc(1, "run", "study.toml")
+    assert job.returncode not in (0, 4)
+    assert "Illegal instruction" in job.stderr
