@@ -17,9 +17,7 @@ def pytest_collection_modifyitems(config, items):
     def left_out(item):
         if not config.getoption("--no-skips"):
             return item.get_closest_marker("cluster") and "cluster" not in config.getoption("markexpr")
-        return (
-            "sims_folder" in item.fixturenames and not SIMS.is_dir()
-        )  # the real tables are in no environment
+        return "sims_folder" in item.fixturenames and not SIMS.is_dir()  # the real tables are in no environment
 
     config.hook.pytest_deselected(items=list(filter(left_out, items)))
     items[:] = [item for item in items if not left_out(item)]
