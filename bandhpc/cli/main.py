@@ -3,6 +3,7 @@
 import argparse
 import io
 import os
+import signal
 import sys
 from collections.abc import Sequence
 from contextlib import redirect_stderr, redirect_stdout
@@ -21,6 +22,8 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         if arguments.command in (_run, _simulate):
             take_signals()  # at once, and to the end: either would otherwise kill the rank
+        else:
+            signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # ends quietly in a pipe to head
         _load_blas_single_threaded()
         return Exit(arguments.command(arguments))
     except InputError as error:

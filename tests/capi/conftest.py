@@ -101,6 +101,9 @@ def played(play, once):
         shutil.copy(EXAMPLES / "line.csv", folder)
         study = (EXAMPLES / "line.toml").read_text()
         (folder / "line.toml").write_text(study)
+        (folder / "hurried.toml").write_text(f"wall_time = 1e-6\n{study}")
+        table = '[[model]]\nname = "table"\nprediction = [1.0, 3.3, 5.0, 9.3]\n'
+        (folder / "average.toml").write_text(f'{study}name = "line"\n{table}')
         (folder / "seeded.toml").write_text(study + "takes_seed = true\n")
         (folder / "program.toml").write_text(
             study.replace('simulator = "host"', 'command = ["echo", "{{slope}}"]')

@@ -115,6 +115,16 @@ def test_study_file_calls_the_host(played):
     assert np.array_equal(theta_of(played["study"]), in_python(["slope", "offset"], seed=1).theta)
 
 
+def test_study_of_several_models(played):
+    table = stats.norm([1.0, 3.3, 5.0, 9.3], [0.2, 0.2, 0.2, 0.3]).logpdf([1.1, 2.9, 5.2, 8.8]).sum()
+    assert played["models"] == 2
+    assert played["millionths of the second"] / 1e6 == pytest.approx(1 / (1 + np.exp(exact()[2] - table)), abs=0.02)
+
+
+def test_study_that_runs_out_of_time_is_stopped(played):
+    assert played["stopped"]["status"] == Exit.STOPPED
+
+
 def test_rejected_calls_cut_the_posterior(played):
     found, (mean, sd, log_evidence) = played["rejected"], exact()
     cut = log_evidence + stats.norm(mean[0], sd[0]).logcdf(2)

@@ -161,6 +161,13 @@ static void answers(void) {
 
     start_over(line);
     record("study", bandhpc_calibrate_study(calibration, "line.toml"));
+    record("stopped", bandhpc_calibrate_study(calibration, "hurried.toml"));
+    record("average", bandhpc_calibrate_study(calibration, "average.toml"));
+    bandhpc_result second;
+    if (bandhpc_get_result(calibration, 1, &second) == BANDHPC_SUCCESS) {
+        note("models", second.models);
+        note("millionths of the second", (long)(1e6 * second.probability));
+    }
     fputs("after the study\n", stderr);
     describe_line(line);
     bandhpc_set_integer(calibration, "max_calls", 1);
