@@ -148,7 +148,9 @@ def test_program_may_itself_be_an_mpi_job(tmp_path):
         import bandhpc as bh
 
         for launcher, size in (([], 1), ([sys.argv[1], "-n", "3"], 3)):
-            program = bh.Executable([*launcher, sys.executable, "inner.py", "{{a}}"], time_limit=60)
+            command = [*launcher, sys.executable, "inner.py", "{{a}}"]
+            crowded = {"PRTE_MCA_rmaps_default_mapping_policy": ":oversubscribe"}  # for Open MPI on few cores
+            program = bh.Executable(command, time_limit=60, environment=crowded)
             runs = bh.simulate(program, [[1.0], [2.0]], parameters=["a"], comm=MPI.COMM_WORLD)
             assert runs.outputs.tolist() == [[size, size], [2 * size, size]], runs.failures
     """

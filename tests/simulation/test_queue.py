@@ -105,6 +105,8 @@ def test_kill_9_repeats_only_the_calls_that_were_running(tmp_path):
             time.sleep(0.02)
             if theta[0] == int(sys.argv[1]):
                 os.kill(os.getpid(), signal.SIGKILL)
+            if theta[0] > int(sys.argv[1]) >= 0:  # Open MPI lets the other ranks go on for a second.
+                time.sleep(60)
             return [theta[0], seed]
 
         bh.simulate(bh.Simulator(simulator, takes_seed=True), points, comm=world, output=sys.argv[2])
