@@ -16,7 +16,7 @@ def pytest_addoption(parser):
 def pytest_collection_modifyitems(config, items):
     def left_out(item):
         if not config.getoption("--no-skips"):
-            return item.get_closest_marker("cluster") and "cluster" not in config.getoption("markexpr")
+            return item.get_closest_marker("full") and "full" not in config.getoption("markexpr")
         return (
             "sims_folder" in item.fixturenames and not SIMS.is_dir()
         )  # the real tables are in no environment

@@ -22,7 +22,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         if arguments.command in (_run, _simulate):
             take_signals()  # at once, and to the end: either would otherwise kill the rank
-        else:
+        elif arguments.command in (_summary, _status):
             signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # ends quietly in a pipe to head
         _load_blas_single_threaded()
         return Exit(arguments.command(arguments))

@@ -250,7 +250,7 @@ def test_one_rank_stops_them_all(comm, tmp_path, ranks, asker):
     assert np.array_equal(resumed.theta, run(None, ess=10_000).theta)
 
 
-@pytest.mark.cluster
+@pytest.mark.full
 def test_random_kills_on_random_ranks():
     script = Path(__file__).parents[2] / "scripts" / "kills.py"
     path = {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}

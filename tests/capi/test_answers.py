@@ -118,7 +118,9 @@ def test_study_file_calls_the_host(played):
 def test_study_of_several_models(played):
     table = stats.norm([1.0, 3.3, 5.0, 9.3], [0.2, 0.2, 0.2, 0.3]).logpdf([1.1, 2.9, 5.2, 8.8]).sum()
     assert played["models"] == 2
-    assert played["millionths of the second"] / 1e6 == pytest.approx(1 / (1 + np.exp(exact()[2] - table)), abs=0.02)
+    assert played["millionths of the second"] / 1e6 == pytest.approx(
+        1 / (1 + np.exp(exact()[2] - table)), abs=0.02
+    )
 
 
 def test_study_that_runs_out_of_time_is_stopped(played):

@@ -13,7 +13,7 @@ from problems import waves
 
 import bandhpc as bh
 
-pytestmark = pytest.mark.cluster
+pytestmark = pytest.mark.full
 
 RUNS = 40
 RUN_STUDY = (sys.executable, "-m", "bandhpc", "run", "study.toml")

@@ -70,3 +70,10 @@ def test_refusals(folder, edit, keys, message):
     edit("study.toml", TABLES, keys)
     with pytest.raises(bh.InputError, match=message):
         read_study(folder / "study.toml")
+
+
+def test_stochastic_function_is_handed_a_seed_for_each_run(folder, edit, bandhpc):
+    (folder / "noisy.py").write_text("def f(theta, seed):\n    return [*theta, seed, 0]\n")
+    edit("study.toml", TABLES, 'simulator = "noisy.py:f"\ntakes_seed = true\nruns = 8')
+    assert bandhpc(None, "simulate", "study.toml").returncode == 0
+    assert len(set(bh.load_runs(folder / "study.runs.h5").outputs[:, 2])) == 8

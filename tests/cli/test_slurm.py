@@ -12,7 +12,7 @@ from slurm import one_node_slurm, wait_for
 
 import bandhpc as bh
 
-pytestmark = pytest.mark.cluster
+pytestmark = pytest.mark.full
 
 BANDHPC = (sys.executable, "-m", "bandhpc")
 STUDY = """\

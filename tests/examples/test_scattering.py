@@ -8,7 +8,7 @@ import bandhpc as bh
 from bandhpc.examples.scattering.problem import TRUTH
 
 
-@pytest.mark.parametrize("flags", [[], ["--executable"]])
+@pytest.mark.parametrize("flags", [[], pytest.param(["--executable"], marks=pytest.mark.full)])
 def test_example_recovers_the_truth_behind_its_synthetic_data(tmp_path, flags):
     job = run_ranks(
         2,
