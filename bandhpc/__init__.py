@@ -8,6 +8,10 @@ from bandhpc.core.version import __version__
 from bandhpc.parallel import shutdown as _shutdown  # noqa: F401 (installs its exit hook)
 
 if TYPE_CHECKING:
+    from bandhpc.analysis.closure import closure
+    from bandhpc.analysis.optimum import find_map
+    from bandhpc.analysis.sensitivity import sensitivity
+    from bandhpc.analysis.tension import tension
     from bandhpc.calibration.average import Average
     from bandhpc.calibration.calibrate import calibrate, sample
     from bandhpc.calibration.l2 import calibrate_l2
@@ -62,9 +66,11 @@ __all__ = [
     "__version__",
     "calibrate",
     "calibrate_l2",
+    "closure",
     "configure_logging",
     "design",
     "emulate",
+    "find_map",
     "load",
     "load_runs",
     "mix",
@@ -72,12 +78,18 @@ __all__ = [
     "refine",
     "request_stop",
     "sample",
+    "sensitivity",
     "simulate",
     "stop_on",
+    "tension",
 ]
 
 # Imported on first use, so that the command starts without NumPy.
 _MODULES = {
+    "analysis.closure": ("closure",),
+    "analysis.optimum": ("find_map",),
+    "analysis.sensitivity": ("sensitivity",),
+    "analysis.tension": ("tension",),
     "calibration.l2": ("calibrate_l2",),
     "core.sources": ("Correlated", "Normalisation", "Statistical"),
     "models.discrepancy": ("Discrepancy",),

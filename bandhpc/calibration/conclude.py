@@ -7,10 +7,12 @@ from functools import cache
 from importlib.metadata import version
 
 import numpy as np
+from scipy.special import xlogy
 
 from bandhpc.calibration.predict import matrix_bytes, predict_at
 from bandhpc.calibration.problem import Problem
 from bandhpc.calibration.result import Result
+from bandhpc.core.arrays import Floats
 from bandhpc.core.names import quoted
 from bandhpc.core.version import __version__
 from bandhpc.models.posterior import Posterior
@@ -78,9 +80,22 @@ def conclude(
         fingerprint=problem.fingerprint() | {"models": None},
         predictions=predictions,
         refinement=problem.refinement,
+        information=dict(zip(prior.names, map(_information, z.T), strict=True)),
         versions=dict(versions()),
     )
     return result, flaws
+
+
+def _information(z: Floats) -> float:
+    """The divergence of a marginal from its prior, in bits. It is the same in z, where that is a standard normal."""
+    # From the gaps between order statistics, wide enough to span the repeats of a chain that stays put.
+    ordered, width = np.sort(z), max(int(np.sqrt(len(z))), 1)
+    edges = np.unique(ordered[np.linspace(0, len(z) - 1, max(len(z) // width, 2) + 1).astype(int)])
+    if len(edges) < 2:
+        return np.inf
+    shares = np.histogram(z, edges)[0] / len(z)
+    entropy = -xlogy(shares, shares / np.diff(edges)).sum()
+    return max(float((z**2).mean() / 2 + np.log(2 * np.pi) / 2 - entropy) / np.log(2), 0.0)
 
 
 def _stored_predictions(posterior: Posterior, team: Team) -> int:

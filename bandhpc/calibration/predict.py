@@ -76,9 +76,7 @@ def _predict_one(
     team: Team,
 ) -> Prediction:
     posterior = Posterior(model, data)
-    sides = {"wanted_by": model.label, "offered_by": "the result"}
-    theta = result.theta[:, positions(posterior.parameters, result.parameters, **sides)]
-    _require_its_problem(result, posterior)
+    theta = draws_for(result, posterior)
     same = x is None or (data.x is not None and np.array_equal(as_locations(x), data.x))
     locations = None if x is None or same else posterior.observer.new_locations(x, "x")
     errors = _measurement_errors(noise, posterior, locations)
@@ -91,6 +89,14 @@ def _predict_one(
                 "fewer x at a time."
             )
         return predict_at(theta, posterior, team, count=draws, seed=result.seed, x=locations, errors=errors)
+
+
+def draws_for(result: Result, posterior: Posterior) -> Floats:
+    """In the order of its parameters."""
+    sides = {"wanted_by": posterior.model.label, "offered_by": "the result"}
+    theta = result.theta[:, positions(posterior.parameters, result.parameters, **sides)]
+    _require_its_problem(result, posterior)
+    return theta
 
 
 def _require_its_problem(result: Result, posterior: Posterior) -> None:

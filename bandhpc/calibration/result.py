@@ -34,6 +34,7 @@ class Result:
     fingerprint: dict[str, Any]
     predictions: Prediction | None = None  # at the data's x
     refinement: Refinement | None = None  # from `refine`
+    information: dict[str, float] = field(default_factory=dict)  # gained about each parameter, in bits
     versions: dict[str, str] = field(default_factory=dict)
 
     @property

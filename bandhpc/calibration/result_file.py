@@ -21,7 +21,7 @@ from bandhpc.storage.netcdf import Arrays, Group
 from bandhpc.storage.records import flatten, pack, restore, unpack
 
 _COMMON_FIELDS = ("converged", "warnings", "calls", "settings", "fingerprint", "versions")
-_RESULT_FIELDS = ("name", "failed_calls", *_COMMON_FIELDS)
+_RESULT_FIELDS = ("name", "failed_calls", "information", *_COMMON_FIELDS)
 _AVERAGE_FIELDS = ("prior_weights", *_COMMON_FIELDS)
 _BY_DRAW = ("chain", "draw")
 _JUMPS = "jumps_between_models"

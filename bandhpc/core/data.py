@@ -1,6 +1,7 @@
 """Measurements and their errors."""
 
 from collections.abc import Iterable, Mapping
+from copy import copy
 from functools import cached_property
 
 import numpy as np
@@ -45,6 +46,11 @@ class Data:
 
         if (sd is not None and cov is not None) or (sd is None and cov is None and not errors):
             raise InputError("Data: give the errors as exactly one of sd= and cov=, or as errors=.")
+        self.groups = None if groups is None else tuple(map(str, groups))
+        if self.groups is not None and (isinstance(groups, str) or len(self.groups) != size):
+            raise InputError(
+                f"groups: expected a list of {size} names, one for each value of y, but found {groups!r}."
+            )
         self.terms: list[Term] = []
         if sd is not None:
             self.terms.append(Term.of(Diagonal(self._checked_sd(as_floats(sd, "sd")) ** 2)))
@@ -58,7 +64,7 @@ class Data:
                     'errors: expected a dictionary such as {"stat": Statistical(0.1)}, '
                     f"but found {errors!r}."
                 )
-            layout = Layout(self.y, self.x, self.names, groups)
+            layout = Layout(self.y, self.x, self.names, self.groups)
             self.terms += [errors[name].term(name, layout) for name in as_names(errors, None, "errors")]
             require(self.sd > 0, self.sd, "the total error of y", "positive", self.names)
 
@@ -89,6 +95,12 @@ class Data:
     @property
     def _nominal(self) -> Parts:
         return nominal(self.terms, self.y)
+
+    def measuring(self, y: Floats) -> "Data":
+        """Other values of the same observables, with the same constant W."""
+        other = copy(self)
+        other.y = y
+        return other
 
     def fingerprint(self) -> str:
         return digest(self.y, *(term.fingerprint for term in self.terms), self.x, self.names)

@@ -26,8 +26,6 @@ class Layout:
     ) -> None:
         self.y, self.x, self.names = y, x, names
         labels = ["all"] * len(y) if groups is None else list(groups)
-        if isinstance(groups, str) or len(labels) != len(y):
-            raise InputError(f"groups: expected a group's name for each of the {len(y)} values of y.")
         self.groups = as_names(dict.fromkeys(labels), None, "groups")
         self.group_of = positions(labels, self.groups, wanted_by="", offered_by="")
 

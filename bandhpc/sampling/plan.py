@@ -19,6 +19,9 @@ class Purpose(IntEnum):
     REFINE = 4
     MODEL = 5
     JUMP = 6
+    CLOSURE = 7
+    SOBOL = 8
+    OPTIMUM = 9
 
 
 @dataclass(frozen=True)

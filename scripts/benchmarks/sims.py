@@ -149,11 +149,19 @@ def as_rank(sims: Sims) -> None:
 
 
 def main() -> None:
-    sims, parts = Sims.read(), set(sys.argv[1:]) or {"emulator", "sampler", "pocomc", "surmise", "ranks"}
+    sims, parts = (
+        Sims.read(),
+        set(sys.argv[1:]) or {"emulator", "sampler", "pocomc", "surmise", "ranks", "closure"},
+    )
     if "--rank" in parts:
         as_rank(sims)
     if "ranks" in parts:
         ranks()
+    if "closure" in parts:
+        found, seconds = timed(
+            lambda: bh.closure(bh.Runs(sims.theta, sims.outputs), sims.prior, sims.data, tests=50)
+        )
+        print(found.summary(), f"{seconds:.0f} CPU s", sep="\n")
     if "emulator" in parts:
         emulators(sims)
     if parts & {"sampler", "pocomc", "surmise"}:

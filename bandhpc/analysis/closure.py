@@ -1,0 +1,112 @@
+"""Closure tests: does the whole method find the parameters of runs that it has not seen?"""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from bandhpc.calibration.options import DEFAULT_CALLS, DEFAULT_CHAINS
+from bandhpc.calibration.summaries import table_lines
+from bandhpc.core.arrays import Booleans, Floats, Integers, digest, positive_number, whole_number
+from bandhpc.core.data import Data
+from bandhpc.core.errors import InputError
+from bandhpc.core.names import Names
+from bandhpc.core.prior import Prior, PriorLike
+from bandhpc.emulation.fit import emulate
+from bandhpc.models.model import Model
+from bandhpc.models.posterior import Posterior
+from bandhpc.parallel.log import quiet
+from bandhpc.parallel.team import Communicator, open_team
+from bandhpc.sampling.plan import Plan, Purpose, stream
+from bandhpc.sampling.sampler import run_sampler
+from bandhpc.simulation.runs import Runs
+
+LEVELS = (0.5, 0.68, 0.9, 0.95)
+
+
+@dataclass(frozen=True)
+class Closure:
+    """Arrays have a row a test, and a column a parameter."""
+
+    parameters: Names
+    runs: Integers  # the rows that were held out
+    truths: Floats
+    means: Floats
+    sds: Floats
+    ranks: Floats  # the share of the posterior below the truth: uniform, if the method is right
+    converged: Booleans
+
+    def coverage(self, level: float = 0.9) -> Floats:
+        """For each parameter, the share of tests whose central interval holds the truth."""
+        shares: Floats = (np.abs(2 * self.ranks - 1) < positive_number(level, "level", most=1)).mean(axis=0)
+        return shares
+
+    def summary(self) -> str:
+        table = np.array([self.coverage(level) for level in LEVELS]).T
+        rows = [
+            [name, *(f"{each:.0%}" for each in row)]
+            for name, row in zip((*self.parameters, "all"), [*table, table.mean(axis=0)], strict=True)
+        ]
+        heading = (
+            f"{len(self.runs)} closure tests, of which {self.converged.sum()} converged. The intervals cover:"
+        )
+        return "\n".join([heading, *table_lines([["", *(f"of {level:.0%}" for level in LEVELS)], *rows])])
+
+
+def closure(
+    runs: Runs,
+    prior: Prior | PriorLike,
+    data: Data,
+    *,
+    tests: int = 20,
+    comm: Communicator | None = None,
+    seed: int = 0,
+    ess: int = 200,
+) -> Closure:
+    """Hold out `tests` runs, emulate the rest, and calibrate against each with noise from W added. Collective.
+
+    Each test goes whole to the next idle rank. Coverage is as stated only if the design follows the prior.
+    """
+    with open_team(comm) as team:
+        if not isinstance(runs, Runs) or not isinstance(data, Data):
+            raise InputError("closure: expected Runs(theta, outputs), a prior, and Data(y, sd=...).")
+        if data.varies:
+            raise InputError(
+                "closure needs a W that does not depend on the parameters, to draw its noise from."
+            )
+        seed, ess = whole_number(seed, "seed", least=0), whole_number(ess, "ess", least=1)
+        measured = runs.outputs[:, data.columns_in(runs.observables, runs.outputs.shape[1], "the runs")]
+        complete = np.flatnonzero(np.isfinite(measured).all(axis=1))
+        tests = whole_number(tests, "tests", least=1, most=len(complete) // 2)
+        rng = stream(seed, Purpose.CLOSURE)
+        held = np.sort(rng.choice(complete, tests, replace=False))
+        model = Model(emulate(_without(runs, held), data=data, comm=comm), prior)
+        truths = runs.theta[held][:, np.argsort(model.columns)]
+        pseudo = measured[held] + data.covariance.draw((tests, len(data)), rng)
+        seeds = rng.integers(2**32, size=tests).tolist()
+        team.require_same({"the tests": digest(pseudo, model.prior.fingerprint(), ess)})
+
+        def test(index: int) -> tuple[Floats, Floats, Floats, bool]:
+            posterior, alone = Posterior(model, data.measuring(pseudo[index])), team.alone()
+            with posterior.on(alone):
+                target = posterior.target()
+            plan = Plan.make(target, seed=seeds[index], chains=DEFAULT_CHAINS, tiles=1)
+            state = run_sampler(
+                target, plan, alone, ess=ess, max_calls=DEFAULT_CALLS // 20, keep=lambda _: None
+            )
+            theta = model.prior.theta(state.trace.z.reshape(-1, len(model.prior)))
+            ranks = (theta < truths[index]).mean(axis=0)
+            return theta.mean(axis=0), theta.std(axis=0), ranks, not state.diagnostics.shortfalls(ess)
+
+        with quiet("bandhpc.sampling", "bandhpc.models"):
+            means, sds, ranks, converged = map(
+                np.array, zip(*team.farm(test, tests, label="Closure"), strict=True)
+            )
+        return Closure(model.prior.names, held, truths, means, sds, ranks, converged)
+
+
+def _without(runs: Runs, held: Integers) -> Runs:
+    kept = np.setdiff1d(np.arange(len(runs)), held)
+    sd = None if runs.sd is None else runs.sd[kept]
+    return Runs(
+        runs.theta[kept], runs.outputs[kept], parameters=runs.parameters, observables=runs.observables, sd=sd
+    )

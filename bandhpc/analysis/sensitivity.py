@@ -1,0 +1,70 @@
+"""Sobol's indices: how much of each prediction's variance over the prior is due to each parameter."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import ndtri
+from scipy.stats import qmc
+
+from bandhpc.core.arrays import Floats, whole_number
+from bandhpc.core.data import Data
+from bandhpc.core.errors import InputError, ModelError
+from bandhpc.core.names import Names
+from bandhpc.models.model import Model
+from bandhpc.models.posterior import Posterior
+from bandhpc.parallel.team import Communicator, open_team
+from bandhpc.sampling.plan import Purpose, stream
+
+REPLICATES = 8  # independent scramblings, whose spread gives the errors
+ROWS_A_TASK = 64
+
+
+@dataclass(frozen=True)
+class Sensitivity:
+    """Arrays are (parameter, observable). An observable that never changes has indices of 0."""
+
+    parameters: Names
+    observables: Names | None
+    first: Floats  # due to the parameter alone
+    total: Floats  # with all its interactions
+    first_error: Floats
+    total_error: Floats
+
+
+def sensitivity(
+    model: Model, data: Data, *, points: int = 4096, comm: Communicator | None = None, seed: int = 0
+) -> Sensitivity:
+    """Of the predicted means at the data's points, from about `points` x (p + 2) calls. Collective."""
+    with open_team(comm) as team:
+        observer = Posterior(model, data).observer
+        prior, seed = observer.model.prior, whole_number(seed, "seed", least=0)
+        if not (size := len(prior)):
+            raise InputError(f"sensitivity: {model.label} has no parameters.")
+        power = (whole_number(points, "points", least=64, most=2**22) // REPLICATES - 1).bit_length()
+        team.require_same({"prior": prior.fingerprint(), "points": power, "seed": seed})
+        engines = (qmc.Sobol(2 * size, rng=stream(seed, Purpose.SOBOL, each)) for each in range(REPLICATES))
+        z = ndtri(np.vstack([each.random_base2(power) for each in engines]) + 2.0**-31)
+
+        def predict(at: Floats) -> Floats:
+            means = observer.predict(prior.theta(at)).mean
+            if np.isnan(means).any():
+                raise ModelError(f"Some calls of {model.label} failed, so the rest would be a biased sample.")
+            return means
+
+        def sums(pairs: Floats) -> Floats:
+            """Saltelli's and Jansen's estimators, about a centre that keeps a large mean from drowning them."""
+            one, other = np.hsplit(pairs, 2)
+            at_one, at_other = predict(one) - centre, predict(other) - centre
+            changes = np.array([predict(np.where(own, other, one)) - centre - at_one for own in np.eye(size)])
+            moments = [(at_one + at_other)[None] / 2, (at_one**2 + at_other**2)[None] / 2]
+            found: Floats = np.concatenate([*moments, at_other * changes, changes**2 / 2]).mean(axis=1)
+            return found
+
+        with team.in_groups(observer.model.ranks):
+            (centre,) = team.map(lambda at: np.median(predict(at), axis=0), [z[:ROWS_A_TASK, :size]])
+            found = team.map(sums, z.reshape(-1, min(ROWS_A_TASK, 2**power), 2 * size), label="Sobol indices")
+        means = np.reshape(found, (REPLICATES, -1, 2 * size + 2, len(data))).mean(axis=1)
+        variances = means[:, 1:2] - means[:, :1] ** 2
+        indices = (means[:, 2:] / np.where(variances > 0, variances, np.inf)).reshape(REPLICATES, 2, size, -1)
+        errors = indices.std(axis=0, ddof=1) / np.sqrt(REPLICATES)
+        return Sensitivity(prior.names, data.names, *indices.mean(axis=0), *errors)

@@ -1,0 +1,97 @@
+"""Posterior predictive checks: would the fitted model make data like those that were measured?"""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy import stats
+from scipy.special import logsumexp, ndtri_exp
+
+from bandhpc.calibration.predict import draws_for
+from bandhpc.calibration.result import Result
+from bandhpc.calibration.summaries import table_lines
+from bandhpc.core.arrays import Floats, digest, whole_number
+from bandhpc.core.covariance import Dense, Diagonal
+from bandhpc.core.data import Data
+from bandhpc.core.errors import InputError
+from bandhpc.models.model import Model
+from bandhpc.models.posterior import Posterior
+from bandhpc.parallel.team import Communicator, open_team
+from bandhpc.sampling.plan import Purpose, stream
+from bandhpc.solvers.constant import ConstantSolver
+
+WHOLE = "all"
+LARGEST = 10_000  # correlated observables, whose covariance each rank builds whole
+
+
+@dataclass(frozen=True)
+class GroupTension:
+    size: int
+    chi_squared: float  # its mean over the posterior
+    p_value: float  # the chance that replicated data fit worse than the measured ones
+    sigmas: float  # that chance as a two-sided normal deviation
+
+
+@dataclass(frozen=True)
+class Tension:
+    whole: GroupTension
+    groups: dict[str, GroupTension]
+    pulls: Floats  # (n,): each mean residual, in its total sds
+
+    def summary(self) -> str:
+        rows = [
+            [name, str(each.size), f"{each.chi_squared:.1f}", f"{each.p_value:.2g}", f"{each.sigmas:.1f}"]
+            for name, each in (*self.groups.items(), (WHOLE, self.whole))
+        ]
+        return "\n".join(table_lines([["group", "values", "chi-squared", "p", "sigmas"], *rows]))
+
+
+def tension(
+    result: Result, model: Model, data: Data, *, draws: int = 200, comm: Communicator | None = None
+) -> Tension:
+    """The misfit of the data and of each of their `groups`, under W + V + Sigma(theta). Collective.
+
+    The data are used twice, to fit and to check, so a p-value is rarely extreme unless something is wrong.
+    """
+    with open_team(comm) as team:
+        if not isinstance(result, Result):
+            raise InputError("tension: expected one model's result. Of an average, take result.models[name].")
+        posterior, size = Posterior(model, data), len(data)
+        if posterior.law:
+            raise InputError("tension: a mixture of densities has no chi-squared.")
+        if result.fingerprint["data"] != data.fingerprint():
+            raise InputError(f'data: expected those that "{result.name}" was fitted to.')
+        theta, general = draws_for(result, posterior), posterior.general
+        theta = theta[stream(result.seed, Purpose.PREDICT).permutation(len(theta))]
+        theta = theta[: whole_number(draws, "draws", least=1)]
+        team.require_same({"the draws": digest(theta)})
+        labels = np.array(data.groups or ())
+        groups = {name: np.flatnonzero(labels == name) for name in dict.fromkeys(data.groups or ())}
+        sets = [np.arange(size), *groups.values()]
+
+        def misfits(point: Floats) -> tuple[Floats, Floats]:
+            prediction = posterior.observer.predict(point[:, : len(posterior.model.prior)])
+            parts, residuals = general.covariance_at(point, prediction)[0], data.y - prediction.mean
+            if size > LARGEST and (parts.blocks or parts.columns):
+                raise InputError(f"tension takes up to {LARGEST} correlated values, but there are {size}.")
+            whole: Dense | Diagonal = parts.whole(size)
+            squares = [
+                (ConstantSolver(whole.select(rows)).whiten(residuals[:, rows]) ** 2).sum() for rows in sets
+            ]
+            return np.array(squares), residuals[0] / np.sqrt(whole.diagonal())
+
+        with posterior.on(team):
+            squares, pulls = map(
+                np.array, zip(*team.map(misfits, theta[:, None], label="Checking"), strict=True)
+            )
+        whole, *parts = (_tension(len(rows), own) for rows, own in zip(sets, squares.T, strict=True))
+        return Tension(whole, dict(zip(groups, parts, strict=True)), pulls.mean(axis=0))
+
+
+def _tension(size: int, squares: Floats) -> GroupTension:
+    # Beyond the reach of a float, the leading term of the tail will do.
+    logs = stats.chi2.logsf(squares, size)
+    logs = np.where(np.isfinite(logs), logs, np.log(2) + stats.chi2.logpdf(squares, size))
+    log_p = min(float(logsumexp(logs) - np.log(len(squares))), 0.0)
+    return GroupTension(
+        size, float(squares.mean()), float(np.exp(log_p)), float(abs(ndtri_exp(log_p - np.log(2))))
+    )
