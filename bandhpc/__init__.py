@@ -8,8 +8,10 @@ from bandhpc.core.version import __version__
 from bandhpc.parallel import shutdown as _shutdown  # noqa: F401 (installs its exit hook)
 
 if TYPE_CHECKING:
+    from bandhpc.analysis import plots as plots
     from bandhpc.analysis.closure import closure
     from bandhpc.analysis.optimum import find_map
+    from bandhpc.analysis.report import report as report
     from bandhpc.analysis.sensitivity import sensitivity
     from bandhpc.analysis.tension import tension
     from bandhpc.calibration.average import Average
@@ -86,6 +88,7 @@ __all__ = [
 
 # Imported on first use, so that the command starts without NumPy.
 _MODULES = {
+    "analysis.report": ("report",),
     "analysis.closure": ("closure",),
     "analysis.optimum": ("find_map",),
     "analysis.sensitivity": ("sensitivity",),
@@ -122,6 +125,9 @@ _MODULES = {
 
 
 def __getattr__(name: str) -> Any:
+    # `plots` and `report` are left out of __all__, since they need matplotlib.
+    if name == "plots":
+        return import_module("bandhpc.analysis.plots")
     for module, names in _MODULES.items():
         if name in names:
             globals()[name] = getattr(import_module(f"bandhpc.{module}"), name)

@@ -34,6 +34,7 @@ class Average:
     settings: dict[str, Any]
     fingerprint: dict[str, Any]
     versions: dict[str, str] = field(default_factory=dict)
+    seconds: dict[str, list[float]] = field(default_factory=dict)  # of each rank, by activity
 
     @property
     def log_model_probabilities(self) -> dict[str, float]:
@@ -105,6 +106,25 @@ class Average:
 
     def summary(self) -> str:
         """The verdict, a table of the models, and the posterior of each probable one, as text."""
+        chances = self.model_probabilities
+        ordered = (self.models[name] for name in sorted(chances, key=lambda name: -chances[name]))
+        posteriors = [own for own in ordered if chances[own.name] > MAJOR and own.draws]
+        return "\n".join(
+            [
+                *verdict_lines(f"Average of {len(self.models)} models", self.converged, self.warnings),
+                *table_lines(self.model_rows()),
+                "",
+                *(
+                    line
+                    for own in posteriors
+                    for line in (f"{own.name}:", *table_lines(own.parameter_rows()), "")
+                ),
+                f"ln Z = {self.log_evidence:.3f} +- {self.log_evidence_error:.3f} for the average",
+                f"{self.calls} likelihood calls, seed {self.seed}",
+            ]
+        )
+
+    def model_rows(self) -> list[list[str]]:
         logs, errors, results = (
             self._probabilities.logs,
             self._probabilities.log_errors,
@@ -122,17 +142,7 @@ class Average:
             evidence = [f"{own.log_evidence:.3f}", f"{own.log_evidence_error:.3f}"]
             prior = f"{self.prior_weights[index] / sum(self.prior_weights):.3g}"
             rows.append([own.name, prior, *probabilities, *evidence, *jumped, str(own.calls)])
-        posteriors = [results[index] for index in order if logs[index] > log(MAJOR) and results[index].draws]
-        return "\n".join(
-            [
-                *verdict_lines(f"Average of {len(results)} models", self.converged, self.warnings),
-                *table_lines(rows),
-                "",
-                *(line for own in posteriors for line in (f"{own.name}:", *own.parameter_lines(), "")),
-                f"ln Z = {self.log_evidence:.3f} +- {self.log_evidence_error:.3f} for the average",
-                f"{self.calls} likelihood calls, seed {self.seed}",
-            ]
-        )
+        return rows
 
     @property
     def _probabilities(self) -> Probabilities:

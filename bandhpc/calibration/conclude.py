@@ -9,6 +9,7 @@ from importlib.metadata import version
 import numpy as np
 from scipy.special import xlogy
 
+from bandhpc.calibration.backdrop import Backdrop
 from bandhpc.calibration.predict import matrix_bytes, predict_at
 from bandhpc.calibration.problem import Problem
 from bandhpc.calibration.result import Result
@@ -78,6 +79,7 @@ def conclude(
         failed_calls=calls.failed,
         settings={**asdict(plan), **limits, "matrix_ranks": shared, "finished": finished},
         fingerprint=problem.fingerprint() | {"models": None},
+        backdrop=Backdrop.of(problem, z, team if predictions and not brief else None, plan.seed),
         predictions=predictions,
         refinement=problem.refinement,
         information=dict(zip(prior.names, map(_information, z.T), strict=True)),

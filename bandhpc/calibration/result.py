@@ -1,12 +1,13 @@
 """What a calibration finds."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from bandhpc.calibration.backdrop import Backdrop
 from bandhpc.calibration.prediction import Band, Prediction
 from bandhpc.calibration.summaries import rounded, table_lines, verdict_lines
 from bandhpc.core.arrays import Floats, as_floats, require
@@ -32,9 +33,11 @@ class Result:
     failed_calls: int
     settings: dict[str, Any]
     fingerprint: dict[str, Any]
+    backdrop: Backdrop  # for figures
     predictions: Prediction | None = None  # at the data's x
     refinement: Refinement | None = None  # from `refine`
     information: dict[str, float] = field(default_factory=dict)  # gained about each parameter, in bits
+    seconds: dict[str, list[float]] = field(default_factory=dict)  # of each rank, by activity
     versions: dict[str, str] = field(default_factory=dict)
 
     @property
@@ -104,7 +107,7 @@ class Result:
         found, (chains, length) = self.diagnostics, self.log_likelihood.shape
         lines = verdict_lines(self.name, self.converged, self.warnings)
         if self.draws:
-            lines += [*self.parameter_lines(), ""]
+            lines += [*table_lines(self.parameter_rows()), ""]
         if self.weights:
             rows = [
                 [name, *(f"{each:.3f}" for each in (band.mean.min(), band.mean.mean(), band.mean.max()))]
@@ -119,7 +122,7 @@ class Result:
             )
         return "\n".join(lines + ([str(self.refinement)] if self.refinement else []))
 
-    def parameter_lines(self) -> Iterator[str]:
+    def parameter_rows(self) -> list[list[str]]:
         found = self.diagnostics
         rows = [["parameter", "mean", "sd", "5%", "50%", "95%", "bulk ESS", "tail ESS", "R-hat"]]
         for (name, draws), bulk, tail, r_hat in zip(
@@ -129,4 +132,4 @@ class Result:
             resolution = min(draws.std(), numbers[-1] - numbers[-3])
             shown = (rounded(number, resolution) for number in numbers)
             rows.append([name, *shown, f"{bulk:.0f}", f"{tail:.0f}", f"{r_hat:.3f}"])
-        return table_lines(rows)
+        return rows

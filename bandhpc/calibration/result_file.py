@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from bandhpc.calibration.average import Average
+from bandhpc.calibration.backdrop import Backdrop
 from bandhpc.calibration.prediction import Band, Prediction
 from bandhpc.calibration.result import Result
 from bandhpc.refinement.record import Refinement
@@ -20,7 +21,7 @@ from bandhpc.storage.files import PathLike
 from bandhpc.storage.netcdf import Arrays, Group
 from bandhpc.storage.records import flatten, pack, restore, unpack
 
-_COMMON_FIELDS = ("converged", "warnings", "calls", "settings", "fingerprint", "versions")
+_COMMON_FIELDS = ("converged", "warnings", "calls", "settings", "fingerprint", "versions", "seconds")
 _RESULT_FIELDS = ("name", "failed_calls", "information", *_COMMON_FIELDS)
 _AVERAGE_FIELDS = ("prior_weights", *_COMMON_FIELDS)
 _BY_DRAW = ("chain", "draw")
@@ -102,7 +103,8 @@ def _model_parts(result: Result, state: State) -> tuple[dict[str, Any], dict[str
     if result.refinement:
         metadata["refinement"], refined = flatten(result.refinement)
         groups["refinement"] = Group(refined)
-    return metadata, groups | {"sampler": Group({"state": packed})}
+    metadata["backdrop"], backdrop = pack(result.backdrop)
+    return metadata, groups | {"sampler": Group({"state": packed, "backdrop": backdrop})}
 
 
 def _prediction_group(prediction: Prediction) -> Group:
@@ -139,6 +141,7 @@ def _read_model(metadata: Metadata, groups: Mapping[Any, Arrays]) -> tuple[Resul
         draws={name: groups["posterior"][name] for name in metadata["parameters"]},
         log_likelihood=groups["sample_stats"]["total_log_likelihood"],
         diagnostics=state.diagnostics,
+        backdrop=unpack(Backdrop, metadata["backdrop"], groups["sampler"]["backdrop"]),
         predictions=predictions,
         refinement=refinement,
         **{name: metadata[name] for name in _RESULT_FIELDS},

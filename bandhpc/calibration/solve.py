@@ -3,7 +3,7 @@
 import logging
 import secrets
 import time
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from typing import Any, Generic, cast
 
 from bandhpc.calibration.checkpoints import Saver
@@ -11,6 +11,7 @@ from bandhpc.calibration.jobs import Found, Job, Progress
 from bandhpc.calibration.options import DEFAULT_CHAINS, Options
 from bandhpc.calibration.result_file import Stored
 from bandhpc.calibration.resume import earlier_plan, require_same_problem
+from bandhpc.parallel.ledger import seconds_spent
 from bandhpc.parallel.team import Team
 from bandhpc.sampling.plan import Plan
 from bandhpc.storage import memo
@@ -32,7 +33,7 @@ def solve(
     if workspace is None:
         with memo.using(memo.likelihoods, None):  # not that of a run whose simulator has called this one
             done = job.run(job.start(_new_plan(job, options, team)), lambda _: None)
-        return job.conclude(done, finished=True)
+        return _timed(job.conclude(done, finished=True), team)
 
     progress = cast("Progress", stored.progress) if stored else None
     if stored and progress:
@@ -57,7 +58,7 @@ def solve(
     with memo.using(memo.likelihoods, workspace.likelihoods):
         progress = job.run(progress or job.start(plan), keeper.keep)
     keeper.offer(progress)
-    result = job.conclude(progress, finished=True)
+    result = _timed(job.conclude(progress, finished=True), team)
     team.on_root(lambda: keeper.finish(Stored(result, progress)))
     workspace.finished = True
     return result
@@ -108,6 +109,12 @@ class _Keeper(Generic[Progress]):
         if self._saver.checkpoint(lambda: Stored(self._job.conclude(latest, finished=False), latest)):
             self._saved = latest
         return self._saved is latest
+
+
+def _timed(result: Found, team: Team) -> Found:
+    ledgers = team.allgather(seconds_spent())
+    activities = sorted({activity for ledger in ledgers for activity in ledger})
+    return replace(result, seconds={name: [each.get(name, 0.0) for each in ledgers] for name in activities})
 
 
 def _new_plan(job: Job[Progress, Found], options: Options, team: Team) -> Plan:

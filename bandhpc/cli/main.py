@@ -72,6 +72,16 @@ def _summary(arguments: argparse.Namespace) -> Exit:
     return Exit.SUCCESS
 
 
+def _report(arguments: argparse.Namespace) -> Exit:
+    from bandhpc.analysis.report import report
+    from bandhpc.calibration.result_file import load
+
+    file = arguments.output or arguments.result.with_suffix(".html")
+    report(load(arguments.result), file)
+    print(f"Wrote {file}")
+    return Exit.SUCCESS
+
+
 def _status(arguments: argparse.Namespace) -> Exit:
     from bandhpc.cli.status import describe
     from bandhpc.cli.study import read_study
@@ -144,6 +154,11 @@ def _parser() -> argparse.ArgumentParser:
     summary = commands.add_parser("summary", help="print the summary of a stored result")
     summary.add_argument("result", type=Path, metavar="RESULT", help="the output of a run")
     summary.set_defaults(command=_summary)
+
+    report = commands.add_parser("report", help="write a stored result as a page of HTML, with figures")
+    report.add_argument("result", type=Path, metavar="RESULT", help="the output of a run")
+    report.add_argument("-o", "--output", type=Path, help="the page (default: the result's name with .html)")
+    report.set_defaults(command=_report)
 
     status = commands.add_parser("status", help="say how a run stands, whether it is going or not")
     status.add_argument("output", type=Path, metavar="OUTPUT", help="the run's output, or its study file")

@@ -53,8 +53,15 @@ class Prior:
 
     def log_density(self, theta: Floats) -> Floats:
         """(B, p) -> (B,), normalised."""
+        densities: Floats = self.log_densities(theta).sum(axis=1)
+        return densities
+
+    def log_densities(self, theta: Floats) -> Floats:
+        """Each parameter's own, (B, p)."""
         columns = zip(self._marginals, theta.T, strict=True)
-        return sum((marginal.log_density(column) for marginal, column in columns), np.zeros(len(theta)))
+        return (
+            np.array([marginal.log_density(column) for marginal, column in columns]).reshape(-1, len(theta)).T
+        )
 
     def theta(self, z: Floats) -> Floats:
         """The parameters (B, p) at z (B, p)."""

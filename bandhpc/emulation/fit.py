@@ -16,6 +16,7 @@ from bandhpc.emulation.outputs import Components, Outputs
 from bandhpc.emulation.process import fit_hyperparameters
 from bandhpc.emulation.screening import Screened, listed_runs, screen
 from bandhpc.emulation.validation import assess, dropped_factor, variance_inflation, wild_runs
+from bandhpc.parallel.ledger import Spending
 from bandhpc.parallel.team import Communicator, Team
 from bandhpc.simulation.runs import Runs
 from bandhpc.solvers.constant import ConstantSolver
@@ -93,16 +94,20 @@ def _stored_fit(output: Path, fingerprint: str) -> Fit | None:
 def fit_runs(
     runs: Runs, data: Data | None, team: Team, *, count: int | None = None, focus: Focus | None = None
 ) -> Fit:
-    trial = _Trial(screen(runs), runs, data, count, focus, team)
-    # A run that fits the data may be the only witness of a narrow feature, just where that matters. And with a
-    # focus, far runs are placed on purpose where the emulator is at its worst.
-    faulty = trial.wild & ~trial.near_data
-    if not focus and 0 < faulty.sum() <= max(MOST_WILD * len(faulty), len(faulty) >= LEAST_TO_TELL_WILD):
-        without = _Trial(trial.screened.without(faulty), runs, data, count, focus, team)
-        # A fault spoils the predictions of other runs. A steep corner of a smooth simulator does not.
-        if np.mean(HARM_OF_A_FAULT * without.usual_miss < trial.usual_miss, where=trial.usual_miss > 0) > 0.5:
-            trial = without
-    return trial.finish(digest(_problem(runs, data, count)))
+    with Spending("emulator fits"):
+        trial = _Trial(screen(runs), runs, data, count, focus, team)
+        # A run that fits the data may be the only witness of a narrow feature, just where that matters. With a
+        # focus, far runs are placed on purpose where the emulator is at its worst.
+        faulty = trial.wild & ~trial.near_data
+        if not focus and 0 < faulty.sum() <= max(MOST_WILD * len(faulty), len(faulty) >= LEAST_TO_TELL_WILD):
+            without = _Trial(trial.screened.without(faulty), runs, data, count, focus, team)
+            # A fault spoils the predictions of other runs. A steep corner of a smooth simulator does not.
+            if (
+                np.mean(HARM_OF_A_FAULT * without.usual_miss < trial.usual_miss, where=trial.usual_miss > 0)
+                > 0.5
+            ):
+                trial = without
+        return trial.finish(digest(_problem(runs, data, count)))
 
 
 class _Trial:

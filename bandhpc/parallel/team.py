@@ -14,6 +14,7 @@ import bandhpc.parallel.shutdown  # noqa: F401 (installs its exit hook)
 from bandhpc.core.errors import InputError
 from bandhpc.parallel.group import Group
 from bandhpc.parallel.launch import Communicator
+from bandhpc.parallel.ledger import Spending, open_ledger
 from bandhpc.parallel.log import logging_as, poll_switch
 from bandhpc.parallel.progress import Progress
 from bandhpc.parallel.stopping import pending_stop, spending_stops
@@ -53,7 +54,8 @@ class Team:
         with self._sharing_errors():
             # A process alone copies too: that may change an array's layout, and with it how BLAS rounds.
             payload = pickle.dumps(value, pickle.HIGHEST_PROTOCOL)
-            payloads = self._link.exchange(payload) if self._link else [memoryview(payload)]
+            with Spending("waiting"):
+                payloads = self._link.exchange(payload) if self._link else [memoryview(payload)]
             poll_switch()
             return [pickle.loads(each) for each in payloads]
 
@@ -177,6 +179,8 @@ def open_team(comm: Communicator | None) -> Iterator[Team]:
     An exception on any rank inside the block is raised on every rank.
     """
     with ExitStack() as cleanup:
+        if current_team() is None:
+            open_ledger()
         cleanup.enter_context(spending_stops())
         link = None if comm is None else _connect(comm)
         if link:

@@ -22,6 +22,7 @@ class Purpose(IntEnum):
     CLOSURE = 7
     SOBOL = 8
     OPTIMUM = 9
+    BACKDROP = 10
 
 
 @dataclass(frozen=True)

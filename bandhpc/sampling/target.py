@@ -8,10 +8,12 @@ from typing import Protocol
 import numpy as np
 
 from bandhpc.core.arrays import Booleans, Floats
+from bandhpc.parallel.ledger import Spending
 from bandhpc.storage import memo
 
 PLAIN_PIECE = 64  # for a Python function, or a matrix that one rank factors
 SLOW_PIECE = 4  # for a program, or whatever takes a group of ranks
+_ON_LIKELIHOODS = Spending("likelihoods")
 
 
 class Force(Protocol):
@@ -74,12 +76,13 @@ class CountedLikelihood:
 
     def __call__(self, z: Floats) -> Floats:
         points, piece = z.reshape(prod(z.shape[:-1]), z.shape[-1]), self._target.piece
-        if piece is None or len(points) <= piece:
-            values = self._evaluate(points)
-        else:
-            values = np.concatenate(
-                [self._evaluate(points[at : at + piece]) for at in range(0, len(points), piece)]
-            )
+        with _ON_LIKELIHOODS:
+            if piece is None or len(points) <= piece:
+                values = self._evaluate(points)
+            else:
+                values = np.concatenate(
+                    [self._evaluate(points[at : at + piece]) for at in range(0, len(points), piece)]
+                )
         self._total += len(values)
         self._failed += int(np.count_nonzero(np.isnan(values)))
         return np.fmax(values, -np.inf).reshape(z.shape[:-1])

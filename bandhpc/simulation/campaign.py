@@ -14,6 +14,7 @@ from bandhpc.core.arrays import Floats, digest
 from bandhpc.core.errors import InputError
 from bandhpc.core.names import Names, positions
 from bandhpc.core.predictor import describe_point
+from bandhpc.parallel.ledger import Spending
 from bandhpc.parallel.team import Team
 from bandhpc.simulation.base import BaseSimulator, Request, call_seed
 from bandhpc.simulation.calls import Call, as_runs
@@ -120,6 +121,7 @@ class Campaign:
         simulator, team, store = self._simulator, self._team, self._store
         arguments, folder = theta[:, self._columns], store.failures_folder if store else None
         with (
+            Spending("simulator runs"),
             team.in_groups(simulator.ranks),
             store.journal(self._header) if store else nullcontext() as journal,
         ):

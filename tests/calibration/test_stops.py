@@ -69,7 +69,7 @@ def test_many_stops_give_the_bits_of_an_unbroken_run_and_repeat_little(output, s
     assert stops >= 5
     assert result.summary() == whole.summary()
     assert np.array_equal(result.predictions.draws, whole.predictions.draws)
-    assert calls < whole.calls + 400 + 100 * stops  # the predictions, and the checks of the stored points
+    assert calls < whole.calls + 550 + 100 * stops  # the predictions, and the checks of the stored points
     assert list(output.parent.iterdir()) == [output]
 
 
