@@ -53,6 +53,14 @@ def petsc():
 
 
 @pytest.fixture(scope="session")
+def qhat_folder(sims_folder):
+    """JETSCAPE's jet-quenching example, beside those tables."""
+    if not (folder := sims_folder.with_name("qhat")).is_dir():
+        pytest.skip("needs input/Example of JETSCAPE/STAT in $BANDHPC_DATA/qhat")
+    return folder
+
+
+@pytest.fixture(scope="session")
 def sims_folder():
     """The JETSCAPE Pb+Pb tables."""
     if not SIMS.is_dir():

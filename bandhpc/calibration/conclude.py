@@ -11,9 +11,11 @@ from scipy.special import xlogy
 
 from bandhpc.calibration.backdrop import Backdrop
 from bandhpc.calibration.predict import matrix_bytes, predict_at
+from bandhpc.calibration.prediction import Prediction
 from bandhpc.calibration.problem import Problem
 from bandhpc.calibration.result import Result
 from bandhpc.core.arrays import Floats
+from bandhpc.core.data import Data
 from bandhpc.core.names import quoted
 from bandhpc.core.version import __version__
 from bandhpc.models.posterior import Posterior
@@ -25,6 +27,7 @@ from bandhpc.sampling.trace import as_chains
 
 STORED_PREDICTIONS = 400
 LEAST_PREDICTIONS = 50
+HOPELESS_PULLS = 2.5  # as a root mean square, which correlated errors may raise well above 1
 PREDICTION_WORK = 1e10  # draws times n^3
 
 
@@ -66,6 +69,7 @@ def conclude(
         with posterior.on(team):
             count = LEAST_PREDICTIONS if brief else count
             predictions = predict_at(theta, posterior, team, count=count, seed=plan.seed)
+        warnings += [] if brief else _misfit(predictions, posterior.data)
     shared = (posterior and posterior.matrix_ranks) or 1
     columns = np.ascontiguousarray(theta.T).reshape(len(prior), *log_likelihood.shape)
     result = Result(
@@ -86,6 +90,17 @@ def conclude(
         versions=dict(versions()),
     )
     return result, flaws
+
+
+def _misfit(predicted: Prediction, data: Data) -> list[str]:
+    """A posterior can be sampled perfectly, and be that of a model which the data rule out."""
+    pulls = float(np.sqrt((((data.y - predicted.mean) / np.hypot(data.sd, predicted.sd)) ** 2).mean()))
+    if pulls < HOPELESS_PULLS + 2 / np.sqrt(len(data)) or any(term.prior for term in data.terms):
+        return []
+    return [
+        f"The model misses the data by {pulls:.3g} sd on average, so the parameters' errors are too small. Check the "
+        "units, the errors and the priors, or give the model a discrepancy."
+    ]
 
 
 def _information(z: Floats) -> float:

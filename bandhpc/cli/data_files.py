@@ -13,7 +13,8 @@ from bandhpc.core.arrays import Floats
 from bandhpc.core.data import Data
 from bandhpc.core.errors import InputError
 from bandhpc.core.names import Names, as_names, positions, quoted
-from bandhpc.storage.tables import read_table
+from bandhpc.storage.jetscape import read_data
+from bandhpc.storage.tables import Table, read_table
 
 # Published errors are often rounded to two digits.
 _SD_TOLERANCE = 0.05
@@ -23,14 +24,24 @@ class DataFiles:
     """The study's [data]. Its table may hold no column that the study does not use, since that could be an error."""
 
     def __init__(self, keys: Section, discrepancies: Sequence[str]) -> None:
-        self._keys, self.file = keys, keys.path("file")
+        self._groups: list[str] | None
+        source, self._groups = (
+            read_data(keys.paths("file")) if keys.is_jetscape() else (keys.path("file"), None)
+        )
+        self._keys, self.file = keys, source if isinstance(source, Path) else source.path
         self.x_columns = keys.texts("x") if "x" in keys else ["x"]
         self._sources = keys.section("errors") if "errors" in keys else Section(keys.file, {})
         self._used = source_columns(self._sources)
         named = [*self._used, *discrepancies]
+        for name in source.columns[2:] if isinstance(source, Table) else ():
+            if name not in map(str.casefold, named):
+                raise InputError(
+                    f'{keys.file}: the data have an error "{name}". Say how it is correlated, as in errors."{name}" = '
+                    f'{{ kind = "statistical", sd = "{name}" }}, or with kind = "correlated".'
+                )
         try:
             self.table = Quantities(
-                self.file, ("mean", "variance", "sd", *self.x_columns, *named), unbounded=discrepancies
+                source, ("mean", "variance", "sd", *self.x_columns, *named), unbounded=discrepancies
             )
         except InputError as error:
             note = f" {keys.file} asks for the columns {quoted(named)}." if named else ""
@@ -47,8 +58,9 @@ class DataFiles:
         }
         if "errors" in keys:
             common["errors"] = read_sources(self._sources, table)
-        if "groups" in keys:
-            common["groups"] = read_groups(keys.section("groups"), table.names)
+        common["groups"] = (
+            read_groups(keys.section("groups"), table.names) if "groups" in keys else self._groups
+        )
         spread, sd = self._independent_errors()
         if "covariance" not in keys:
             if sd is None and "errors" not in keys:

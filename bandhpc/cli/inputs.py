@@ -83,17 +83,20 @@ def _read_model(study: Study, model: StudyModel, data: Data | None, files: DataF
 
 def _read_fit(tables: RunTables, parameters: Wanted, data: Data, data_file: Path) -> EmulatorFit:
     observables = Wanted(data.names, str(data_file)) if data.names else None
-    runs = read_runs(
-        tables.design, tables.outputs, tables.outputs_sd, parameters=parameters, observables=observables
-    )
+    runs = read_runs(tables, parameters=parameters, observables=observables)
     with located(data_file):
-        data.columns_in(runs.observables, runs.outputs.shape[1], str(tables.outputs))
+        data.columns_in(runs.observables, runs.outputs.shape[1], str(tables.outputs[0]))
     return EmulatorFit(runs, tables.components)
 
 
 def _check_output(study: Study) -> None:
-    data = [study.data.path(key) for key in ("file", "covariance") if key in study.data] if study.data else []
-    named = [study.file, *data, *(each for m in study.models for each in (m.prior, *vars(m.source).values()))]
+    keys = [key for key in ("file", "covariance") if study.data and key in study.data]
+    named: list[object] = [
+        study.file,
+        *(path for key in keys if study.data for path in study.data.paths(key)),
+    ]
+    for model in study.models:
+        named += [model.prior, *vars(model.source).values(), *getattr(model.source, "outputs", ())]
     with located(f"{study.file}, output"):
         if study.output.resolve() in [path.resolve() for path in named if isinstance(path, Path)]:
             raise InputError(f"{study.output} is one of the study's inputs. Choose another name.")

@@ -3,6 +3,7 @@
 import argparse
 import io
 import os
+import shlex
 import signal
 import sys
 from collections.abc import Sequence
@@ -11,7 +12,7 @@ from importlib import import_module
 from pathlib import Path
 
 from bandhpc.cli.exit_codes import Exit
-from bandhpc.core.errors import InputError
+from bandhpc.core.errors import InputError, ModelError
 from bandhpc.core.version import __version__
 from bandhpc.parallel.launch import launched_rank
 from bandhpc.parallel.stopping import take_signals
@@ -29,6 +30,9 @@ def main(argv: Sequence[str] | None = None) -> int:
     except InputError as error:
         print(f"bandhpc: {error}", file=sys.stderr)
         return Exit.BAD_INPUT
+    except ModelError as error:
+        print(f"bandhpc: {error}", file=sys.stderr)
+        return Exit.FAILURE
     except KeyboardInterrupt:
         return Exit.STOPPED
 
@@ -72,6 +76,21 @@ def _summary(arguments: argparse.Namespace) -> Exit:
     return Exit.SUCCESS
 
 
+def _check(arguments: argparse.Namespace) -> Exit:
+    from bandhpc.cli.check import check
+
+    print(check(arguments.study))
+    return Exit.SUCCESS
+
+
+def _init(arguments: argparse.Namespace) -> Exit:
+    from bandhpc.cli.starter import write_starter
+
+    study = write_starter(arguments.folder)
+    print(f"Wrote {study}, with its data and its model. Next: bandhpc run {shlex.quote(str(study))}")
+    return Exit.SUCCESS
+
+
 def _report(arguments: argparse.Namespace) -> Exit:
     from bandhpc.analysis.report import report
     from bandhpc.calibration.result_file import load
@@ -107,6 +126,16 @@ def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(prog="bandhpc", description="MPI-parallel Bayesian calibration.")
     parser.add_argument("--version", action="version", version=f"bandhpc {__version__}")
     commands = parser.add_subparsers(title="commands", metavar="COMMAND", required=True)
+
+    init = commands.add_parser("init", help="write a small study to start from")
+    init.add_argument(
+        "folder", type=Path, nargs="?", default=Path(), metavar="FOLDER", help="(default: this one)"
+    )
+    init.set_defaults(command=_init)
+
+    check = commands.add_parser("check", help="say what a study reads, and what its run will cost")
+    check.add_argument("study", type=Path, metavar="STUDY", help="the study file, in TOML")
+    check.set_defaults(command=_check)
 
     run = commands.add_parser(
         "run",

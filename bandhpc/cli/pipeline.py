@@ -100,11 +100,14 @@ class Pipeline:
                     **options,
                 )
             with open_team(self.comm) as team:
-                # With stand-ins first, so that a fault in a mix does not wait for hours of simulation.
-                self._averaged([part.model(part.simulator or _unfitted) for part in self.parts])
+                self.check_mixes()
                 team.on_root(self._refuse_outdated_result)
             models = self._averaged([part.model(self._predictor(part)) for part in self.parts])
             return calibrate(models if len(models) > 1 else models[0], data, **options)
+
+    def check_mixes(self) -> None:
+        """With stand-ins, so that a fault in a mix does not wait for hours of simulation."""
+        self._averaged([part.model(part.simulator or _unfitted) for part in self.parts])
 
     def simulate(self, *, retry_failed: bool = False) -> Iterator[tuple[Path, Runs]]:
         """Each model's runs, and where they are kept."""

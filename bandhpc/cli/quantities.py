@@ -8,7 +8,7 @@ import numpy as np
 from bandhpc.core.arrays import Booleans, Floats
 from bandhpc.core.errors import InputError
 from bandhpc.core.names import Names, as_names, quoted, suggestion
-from bandhpc.storage.tables import read_table
+from bandhpc.storage.tables import Table, read_table
 
 
 class Quantities:
@@ -18,11 +18,17 @@ class Quantities:
     """
 
     def __init__(
-        self, path: Path, known: Sequence[str], *, unbounded: Sequence[str] = (), others: bool = False
+        self,
+        source: Path | Table,
+        known: Sequence[str],
+        *,
+        unbounded: Sequence[str] = (),
+        others: bool = False,
     ) -> None:
         known = [name.casefold() for name in known]
-        table = read_table(path, numeric=known, allow_missing=others, allow_infinite=bool(unbounded))
-        self._path, self._table = path, table
+        if isinstance(table := source, Path):
+            table = read_table(table, numeric=known, allow_missing=others, allow_infinite=bool(unbounded))
+        self._path, self._table = (path := table.path), table
         in_rows, in_columns = (
             sum(heading.casefold() in known for heading in headings)
             for headings in (table.labels or (), table.columns)

@@ -2,15 +2,16 @@
 
 import logging
 from dataclasses import dataclass
-from pathlib import Path
 
 import numpy as np
 
 from bandhpc.cli.section import located
+from bandhpc.cli.study import RunTables
 from bandhpc.core.arrays import Floats, Integers
 from bandhpc.core.errors import InputError
 from bandhpc.core.names import Names, as_names, positions, quoted
 from bandhpc.simulation.runs import Runs
+from bandhpc.storage.jetscape import read_design, read_predictions
 from bandhpc.storage.tables import Table, read_table
 
 logger = logging.getLogger(__name__)
@@ -24,18 +25,27 @@ class Wanted:
     source: str
 
 
-def read_runs(
-    design: Path, outputs: Path, outputs_sd: Path | None, *, parameters: Wanted, observables: Wanted | None
-) -> Runs:
+def read_runs(tables: RunTables, *, parameters: Wanted, observables: Wanted | None) -> Runs:
     """Columns come back in the wanted order, and runs in the design's, whatever the files' own."""
-    points = read_table(design, numeric=parameters.names)
+    design, outputs_sd = tables.design, tables.outputs_sd
+    points = read_design(design) if tables.jetscape else read_table(design, numeric=parameters.names)
     theta = points.values[:, _columns(points, parameters)]
     positions(points.columns, parameters.names, wanted_by=str(design), offered_by=parameters.source)
 
-    results = read_table(outputs, numeric=observables.names if observables else (), allow_missing=True)
+    if tables.jetscape:
+        results = read_predictions(tables.outputs, design)
+    else:
+        results = read_table(
+            tables.outputs[0], numeric=observables.names if observables else (), allow_missing=True
+        )
+    outputs = results.path
     observables = observables or Wanted(results.columns, str(outputs))
     values = _by_run(results, observables, points)
     if unused := sorted(set(results.columns) - set(observables.names), key=results.columns.index):
+        # JETSCAPE's bins are named by their rows, so a row that one side has lost would shift all below it.
+        groups = {name.rpartition("[")[0] for name in observables.names} if tables.jetscape else set()
+        for name in (name for name in unused if name.rpartition("[")[0] in groups):
+            raise InputError(f'{outputs}: there is a prediction "{name}", but that data file has fewer rows.')
         logger.info("%s: left out, as there are no data for them: %s", outputs, quoted(unused))
 
     sd = None

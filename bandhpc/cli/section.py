@@ -1,5 +1,6 @@
 """One table of a TOML file, whose keys are checked as they are read."""
 
+import glob
 import math
 import tomllib
 from collections.abc import Collection, Iterator, Mapping, Sequence
@@ -120,6 +121,25 @@ class Section:
 
     def path(self, key: str) -> Path:
         return self.resolve(self.text(key))
+
+    def paths(self, key: str) -> list[Path]:
+        """A name or a list of them, in which * stands for any text. Its matches come in alphabetical order."""
+        found = []
+        for name in self.texts(key) if isinstance(self.value(key), list) else [self.text(key)]:
+            path = self.resolve(name)
+            matches = (
+                sorted(path.parent.glob("*".join(map(glob.escape, path.name.split("*")))))
+                if "*" in path.name
+                else [path]
+            )
+            if not matches:
+                raise InputError(f'{self.place(key)}: no file matches "{name}".')
+            found += matches
+        return found
+
+    def is_jetscape(self) -> bool:
+        """Whether the files that this table names are in JETSCAPE's format."""
+        return "format" in self and self.choice("format", ("table", "jetscape")) == "jetscape"
 
     def section(self, key: str) -> "Section":
         value = self.value(key)

@@ -22,7 +22,7 @@ _TOP_LEVEL = (*_SAMPLER_OPTIONS, "output", "average", "wall_time")
 _MODEL_KEYS = ("name", "weight", "prior", "discrepancy")
 # Each way to give a model's predictions, and the keys that go with it.
 _SOURCES = {
-    "design": ("design", "outputs", "outputs_sd", "components"),
+    "design": ("design", "outputs", "outputs_sd", "components", "format"),
     "emulator": ("emulator",),
     "simulator": FUNCTION_KEYS,
     "command": PROGRAM_KEYS,
@@ -33,9 +33,10 @@ _SOURCES = {
 @dataclass(frozen=True)
 class RunTables:
     design: Path
-    outputs: Path
+    outputs: list[Path]
     outputs_sd: Path | None
     components: int | None
+    jetscape: bool
 
 
 @dataclass(frozen=True)
@@ -84,7 +85,7 @@ def read_study(file: Path, *, needs_data: bool = True) -> Study:
     study = Section.read(file)
     study.allow((*_TOP_LEVEL, "data", "model", "mix", "log", "slurm"))
     data = study.section("data") if needs_data or "data" in study else Section(file, {})
-    data.allow(("file", "covariance", "x", "errors", "groups"), top_level=_TOP_LEVEL)
+    data.allow(("file", "format", "covariance", "x", "errors", "groups"), top_level=_TOP_LEVEL)
     models = [_read_model(keys) for keys in _model_tables(study)]
     names = [each.name for each in models]
     mixes = read_mixes(study, names, _TOP_LEVEL)
@@ -166,9 +167,12 @@ def _read_source(model: Section) -> Source:
         return StudyPrediction.read(model)
     if kind != "design":
         return read_simulator(model)
+    if model.is_jetscape() and "outputs_sd" in model:
+        raise InputError(f"{model.place('outputs_sd')}: JETSCAPE's format has no errors of the runs.")
     return RunTables(
+        jetscape=model.is_jetscape(),
         design=model.path("design"),
-        outputs=model.path("outputs"),
+        outputs=model.paths("outputs") if model.is_jetscape() else [model.path("outputs")],
         outputs_sd=model.path("outputs_sd") if "outputs_sd" in model else None,
         components=model.whole("components", least=1) if "components" in model else None,
     )

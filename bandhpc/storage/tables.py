@@ -123,7 +123,7 @@ def read_table(
         infinite = [i for i, cell in enumerate(cells) if _INFINITY.fullmatch(cell)] if allow_infinite else []
         for i in infinite:
             cells[i] = "0"
-        values[row] = _numbers(cells, mark, allow_missing, f"{path}, line {line}", columns)
+        values[row] = read_numbers(cells, mark, allow_missing, f"{path}, line {line}", columns)
         values[row, infinite] = np.inf
     empty = tuple(n for n, text in blanks if n > header_line and len(_split(text, separator)) > last)
     labels = tuple(first_cells) if labelled else None
@@ -257,7 +257,7 @@ def _decimal_mark(rows: Sequence[Line], separator: str, first_column: int) -> st
     return "" if separator == ";" else "."
 
 
-def _numbers(cells: Sequence[str], mark: str, allow_missing: bool, place: str, columns: Names) -> Floats:
+def read_numbers(cells: Sequence[str], mark: str, allow_missing: bool, place: str, columns: Names) -> Floats:
     """The numbers of a row: in one sweep if it is plain, and otherwise cell by cell."""
     joined = "\n".join(cells).translate(_MARKS[mark])
     if "_" not in joined:  # float() would read 0_5 as 5

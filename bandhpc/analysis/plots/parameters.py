@@ -98,9 +98,11 @@ def _marginal(axes: Any, result: Result, column: int, span: tuple[float, float])
 
 def _regions(axes: Any, across: Floats, down: Floats, spans: list[tuple[float, float]]) -> None:
     counts, *edges = np.histogram2d(across, down, BINS, spans)
-    density = gaussian_filter(counts, 1.2).T
-    ordered = np.sort(density, axis=None)[::-1]
-    levels = ordered[np.searchsorted(ordered.cumsum(), np.multiply(CONTOURS, ordered.sum()))]
+    density = gaussian_filter(counts, 1.6).T
+    # The levels go by the draws that they enclose, since smoothing would widen a thin ridge.
+    order = np.argsort(-density, axis=None)
+    ordered, enclosed = density.ravel()[order], counts.T.ravel()[order].cumsum()
+    levels = ordered[np.searchsorted(enclosed, np.multiply(CONTOURS, enclosed[-1]))]
     centres = [(each[1:] + each[:-1]) / 2 for each in edges]
     axes.contourf(
         *centres, density, [levels[0], levels[1] + 1e-9, 2 * ordered[0]], colors=["#b3d4e8", POSTERIOR]

@@ -1,0 +1,99 @@
+"""`bandhpc check`: what a study reads, and what its run will cost."""
+
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+import numpy as np
+
+from bandhpc.calibration.summaries import table_lines
+from bandhpc.cli.inputs import EmulatorFit
+from bandhpc.cli.pipeline import Part, Pipeline
+from bandhpc.cli.simulators import StudySimulator
+from bandhpc.core.data import Data
+from bandhpc.core.names import quoted
+from bandhpc.emulation.emulator import Emulator
+from bandhpc.emulation.screening import screen
+from bandhpc.models.posterior import Posterior
+from bandhpc.parallel.progress import duration
+
+USUAL_CALLS = (10_000, 200_000)  # of a direct calibration
+TIMED_CALLS = 16
+TIMING_SECONDS = 0.5
+
+
+def check(file: Path) -> str:
+    """It writes nothing, and calls only a Python function that the sampler would call at every step."""
+    pipeline = Pipeline.open(file, {"ranks": "off"}, "lines", None, needs_data=True)
+    study, data = pipeline.study, pipeline.data
+    assert data is not None
+    pipeline.check_mixes()
+    lines = list(_of_data(data))
+    for part in pipeline.parts:
+        lines += ["", f'Model "{part.stated.name}"', *_of_prior(part), *_of_source(part, data)]
+    lines += [f'\nMix "{each.name}" of {quoted(each.models)}' for each in study.mixes]
+    if len(study.averaged) > 1:
+        lines.append(f"\nAveraged: {quoted(study.averaged)}")
+    return "\n".join([*lines, f"\nOutput: {study.output}" + ", which exists" * study.output.exists()])
+
+
+def _of_data(data: Data) -> Iterator[str]:
+    correlated = any(term.dense or term.low_rank for term in data.terms)
+    yield f"Data: {len(data)} values, with {'correlated' if correlated else 'independent'} errors"
+    rows = [
+        [data.describe(row), f"{data.y[row]:.6g}", f"{data.sd[row]:.6g}"]
+        for row in dict.fromkeys((0, len(data) - 1))
+    ]
+    yield from table_lines([["the first and the last", "value", "sd"], *rows])
+    if groups := dict.fromkeys(data.groups or ()):
+        yield f"Groups: {quoted(groups, most=20)}"
+
+
+def _of_prior(part: Part) -> Iterator[str]:
+    if size := len(prior := part.inputs.prior):
+        quantiles = prior.theta(np.tile([[-1.644854], [0.0], [1.644854]], size)).T
+        rows = [
+            [name, *(f"{each:.4g}" for each in row)] for name, row in zip(prior.names, quantiles, strict=True)
+        ]
+        yield from table_lines([["prior", "5%", "50%", "95%"], *rows])
+
+
+def _of_source(part: Part, data: Data) -> Iterator[str]:
+    source = part.inputs.source
+    if isinstance(source, EmulatorFit):
+        screened = screen(source.runs)
+        yield f"An emulator is fitted to {len(screened.rows)} of {len(source.runs)} runs. No simulator is called."
+        yield from screened.warnings
+    elif not isinstance(source, StudySimulator):
+        Posterior(model := part.model(source), data).observer.predict(
+            model.prior.theta(np.zeros((1, len(model.prior))))
+        )
+        yield (
+            f"A saved emulator: {source.validation}."
+            if isinstance(source, Emulator)
+            else "A fixed prediction."
+        )
+    elif calls := source.runs or source.refinement.get("budget"):
+        yield f"It takes {'' if source.runs else 'at most '}{calls} simulator calls, less any that are stored."
+    else:
+        yield "The sampler calls the simulator at every step: as a rule {:,} to {:,} times.".format(
+            *USUAL_CALLS
+        )
+        if not source.command and not (part.simulator and part.simulator.ranks):
+            yield _timed(Posterior(part.model(part.simulator), data))
+
+
+def _timed(posterior: Posterior) -> str:
+    prior, began, calls = posterior.model.prior, time.perf_counter(), 0
+    theta = prior.theta(np.random.default_rng(0).standard_normal((TIMED_CALLS, len(prior))))
+    while calls < TIMED_CALLS and time.perf_counter() - began < TIMING_SECONDS:
+        size = (
+            1
+            if calls == 0 or time.perf_counter() - began > TIMING_SECONDS / TIMED_CALLS
+            else TIMED_CALLS - calls
+        )
+        posterior.observer.predict(theta[calls : calls + size])
+        calls += size
+    each = (time.perf_counter() - began) / calls
+    least, most = (duration(max(each * count, 1)) for count in USUAL_CALLS)
+    return f"At {each:.2g} s a call, that is {least} to {most} on one rank."

@@ -1,0 +1,80 @@
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+import bandhpc as bh
+from bandhpc.cli.check import check
+from bandhpc.cli.inputs import read_inputs
+from bandhpc.cli.study import read_study
+
+FILES = {
+    "Design.dat": "# Version 1.0\n# Parameter b a/c\n1 2\n3 4\n5 6\n",
+    "Data_one.dat": "# Label x y stat,low stat,high sys,low sys,high\n 0.1E+01 10 1 3 -2 2\n\n3 20 1 1 4 4\n",
+    "Data_two.dat": "# Version 1.0\r\n# Label xmin xmax y stat,low stat,high\r\n4\t6\t30\t5\t5\r\n",
+    "Prediction_a.dat": "# Data Data_two.dat\n# Design Design.dat\n31 32 nan\n",
+    "Prediction_b.dat": "# Data Data_one.dat\n# Design Design.dat\n11 12 13\n21 22 23\n",
+    "study.toml": """\
+[data]
+format = "jetscape"
+file = "Data_*.dat"
+errors.stat = { kind = "statistical", sd = "stat" }
+errors.sys = { kind = "correlated", sd = "sys" }
+[[model]]
+format = "jetscape"
+design = "Design.dat"
+outputs = "Prediction_*.dat"
+prior."a/c" = { uniform = { min = 0, max = 9 } }
+prior.b = { uniform = { min = 0, max = 9 } }
+""",
+}
+
+
+def read(tmp_path, name=None, old="", new=""):
+    (folder := tmp_path / "a[1]").mkdir()
+    for each, text in FILES.items():
+        (folder / each).write_text(text.replace(old, new) if each == name else text)
+    return read_inputs(read_study(folder / "study.toml"))
+
+
+def test_files_are_matched_by_what_they_say(tmp_path):
+    inputs = read(tmp_path)
+    data, runs = inputs.data, inputs.models[0].source.runs
+    assert (data.y.tolist(), data.x.tolist(), data.groups) == ([10, 20, 30], [1, 3, 5], ("one", "one", "two"))
+    assert data.cov.tolist() == [[4 + 4, 8, 0], [8, 1 + 16, 0], [0, 0, 25]]
+    assert runs.theta.tolist() == [[2, 1], [4, 3], [6, 5]]
+    assert np.array_equal(runs.outputs, [[11, 21, 31], [12, 22, 32], [13, 23, np.nan]], equal_nan=True)
+
+
+@pytest.mark.parametrize(
+    ("name", "old", "new", "words"),
+    [
+        ("study.toml", "errors.sys", "# ", 'an error "sys". Say how it is correlated'),
+        ("study.toml", "Data_*", "Date_*", "no file matches"),
+        ("Design.dat", "# Parameter", "#", 'expected a line "# Parameter'),
+        ("Design.dat", "3 4", "3", "line 4: expected 2 numbers"),
+        ("Design.dat", "3 4", "3,5 4", "line 4.*decimal mark"),
+        ("Data_one.dat", "3 20 1 1 4 4", "", "that data file has fewer rows"),
+        ("Prediction_b.dat", "21 22 23", "", r'"one\[1\]": found in'),
+        ("Prediction_a.dat", " nan", "", "expected 2 runs"),
+        ("Prediction_a.dat", "Design.dat", "Other.dat", 'its runs are of "Other.dat"'),
+        ("Prediction_a.dat", "two", "one", '"one" appears 2 times'),
+    ],
+)
+def test_refusals(tmp_path, name, old, new, words):
+    with pytest.raises(bh.InputError, match=words):
+        read(tmp_path, name, old, new)
+
+
+def test_the_manuals_study_of_jet_quenching(qhat_folder, folder, bandhpc):
+    manual = (Path(__file__).parents[2] / "docs" / "study-file.md").read_text()
+    study = re.search(r'```toml\n(\[data]\nformat = "jetscape".*?)```', manual, re.DOTALL)[1]
+    for file in qhat_folder.glob("*.dat"):
+        (folder / file.name).symlink_to(file)
+    (folder / "study.toml").write_text(f"seed = 1\n{study}")
+    assert "66 values, with correlated errors" in check(folder / "study.toml")
+    assert bandhpc(None, "run", "study.toml").returncode == 0
+    draws = bh.load(folder / "study.nc").draws["A+C"]
+    assert 0.15 < draws.mean() < 0.4
+    assert draws.std() < 0.15
