@@ -18,6 +18,7 @@ from bandhpc.storage.tables import Table, read_table
 
 # Published errors are often rounded to two digits.
 _SD_TOLERANCE = 0.05
+_SPREADS = ("variance", "sd", "percent")
 
 
 class DataFiles:
@@ -41,7 +42,7 @@ class DataFiles:
                 )
         try:
             self.table = Quantities(
-                source, ("mean", "variance", "sd", *self.x_columns, *named), unbounded=discrepancies
+                source, ("mean", *_SPREADS, *self.x_columns, *named), unbounded=discrepancies
             )
         except InputError as error:
             note = f" {keys.file} asks for the columns {quoted(named)}." if named else ""
@@ -85,12 +86,15 @@ class DataFiles:
     def _independent_errors(self) -> tuple[str, Floats | None]:
         """Unless a named source has taken that column for its own."""
         table = self.table
-        if "variance" in table and "sd" in table:
-            raise InputError(f'{self.file}: expected either "variance" or "sd", but found both.')
-        spread = "variance" if "variance" in table else "sd"
+        spread, *others = [name for name in _SPREADS if name in table] or ["sd"]
+        if others:
+            raise InputError(f'{self.file}: expected either "{spread}" or "{others[0]}", but found both.')
         if spread not in table or spread in map(str.casefold, self._used):
             return spread, None
         table.require(spread, table[spread] > 0, "positive")
+        if spread == "percent":
+            table.require("mean", table["mean"] != 0, "other than 0, since its error is a percentage")
+            return spread, np.abs(table["mean"]) * table[spread] / 100
         return spread, np.sqrt(table[spread]) if spread == "variance" else table[spread]
 
 

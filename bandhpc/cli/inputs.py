@@ -96,7 +96,8 @@ def _check_output(study: Study) -> None:
         *(path for key in keys if study.data for path in study.data.paths(key)),
     ]
     for model in study.models:
-        named += [model.prior, *vars(model.source).values(), *getattr(model.source, "outputs", ())]
+        for value in (model.prior, *vars(model.source).values()):
+            named += value if isinstance(value, list) else [value]
     with located(f"{study.file}, output"):
         if study.output.resolve() in [path.resolve() for path in named if isinstance(path, Path)]:
             raise InputError(f"{study.output} is one of the study's inputs. Choose another name.")

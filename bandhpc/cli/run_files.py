@@ -27,7 +27,16 @@ class Wanted:
 
 def read_runs(tables: RunTables, *, parameters: Wanted, observables: Wanted | None) -> Runs:
     """Columns come back in the wanted order, and runs in the design's, whatever the files' own."""
-    design, outputs_sd = tables.design, tables.outputs_sd
+    batches = [_read_batch(tables, 0, parameters, observables)]
+    observables = observables or Wanted(batches[0].observables or (), str(tables.outputs[0]))
+    batches += [_read_batch(tables, batch, parameters, observables) for batch in range(1, len(tables.design))]
+    theta, outputs = (np.vstack([getattr(each, name) for each in batches]) for name in ("theta", "outputs"))
+    sd = np.vstack([each.sd for each in batches if each.sd is not None]) if tables.outputs_sd else None
+    return Runs(theta, outputs, parameters=parameters.names, observables=observables.names, sd=sd)
+
+
+def _read_batch(tables: RunTables, batch: int, parameters: Wanted, observables: Wanted | None) -> Runs:
+    design, outputs_sd = tables.design[batch], tables.outputs_sd[batch] if tables.outputs_sd else None
     points = read_design(design) if tables.jetscape else read_table(design, numeric=parameters.names)
     theta = points.values[:, _columns(points, parameters)]
     positions(points.columns, parameters.names, wanted_by=str(design), offered_by=parameters.source)
@@ -36,7 +45,7 @@ def read_runs(tables: RunTables, *, parameters: Wanted, observables: Wanted | No
         results = read_predictions(tables.outputs, design)
     else:
         results = read_table(
-            tables.outputs[0], numeric=observables.names if observables else (), allow_missing=True
+            tables.outputs[batch], numeric=observables.names if observables else (), allow_missing=True
         )
     outputs = results.path
     observables = observables or Wanted(results.columns, str(outputs))

@@ -32,9 +32,11 @@ _SOURCES = {
 
 @dataclass(frozen=True)
 class RunTables:
-    design: Path
+    """Each list has a file for each batch of runs. JETSCAPE's one design has a file of outputs for each group."""
+
+    design: list[Path]
     outputs: list[Path]
-    outputs_sd: Path | None
+    outputs_sd: list[Path]
     components: int | None
     jetscape: bool
 
@@ -169,10 +171,14 @@ def _read_source(model: Section) -> Source:
         return read_simulator(model)
     if model.is_jetscape() and "outputs_sd" in model:
         raise InputError(f"{model.place('outputs_sd')}: JETSCAPE's format has no errors of the runs.")
-    return RunTables(
-        jetscape=model.is_jetscape(),
-        design=model.path("design"),
-        outputs=model.paths("outputs") if model.is_jetscape() else [model.path("outputs")],
-        outputs_sd=model.path("outputs_sd") if "outputs_sd" in model else None,
-        components=model.whole("components", least=1) if "components" in model else None,
-    )
+    design, outputs, outputs_sd = (model.paths(key) if key in model else [] for key in _SOURCES["design"][:3])
+    model.value("outputs")  # is required
+    if model.is_jetscape() and len(design) > 1:
+        raise model.refusal("design", "one file in JETSCAPE's format")
+    for key, files in (("outputs", outputs), ("outputs_sd", outputs_sd)):
+        if files and len(files) != len(design) and not model.is_jetscape():
+            raise InputError(
+                f"{model.place(key)}: expected {len(design)} files, as for design, but found {len(files)}."
+            )
+    components = model.whole("components", least=1) if "components" in model else None
+    return RunTables(design, outputs, outputs_sd, components, model.is_jetscape())

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 from bandhpc.core.arrays import Booleans, Floats, Integers, as_floats, digest, require
 from bandhpc.core.covariance import Dense, Diagonal, cholesky, symmetrised
 from bandhpc.core.errors import InputError
+from bandhpc.core.labelled import aligned, by_row, labels, names_along
 from bandhpc.core.names import Names, as_names, positions
 from bandhpc.core.sources import Layout, Source
 from bandhpc.core.terms import Parts, Term, nominal
@@ -38,9 +39,12 @@ class Data:
         size = len(self.y)
         if self.y.ndim != 1 or size == 0:
             raise InputError(f"y: expected shape (n,), a value an observable, but found {self.y.shape}.")
-        self.names = None if names is None else as_names(names, size, "names")
+        self.names, order = (
+            names_along(y, 0) if names is None else as_names(names, size, "names"),
+            labels(y, 0),
+        )
         require(np.isfinite(self.y), self.y, "y", "finite", self.names)
-        self.x = None if x is None else as_locations(x)
+        self.x = None if x is None else as_locations(by_row(x, "x", order))
         if self.x is not None and len(self.x) != size:
             raise InputError(f"x: expected {size} rows, one for each value of y, but found {len(self.x)}.")
 
@@ -53,9 +57,9 @@ class Data:
             )
         self.terms: list[Term] = []
         if sd is not None:
-            self.terms.append(Term.of(Diagonal(self._checked_sd(as_floats(sd, "sd")) ** 2)))
+            self.terms.append(Term.of(Diagonal(self._checked_sd(aligned(sd, "sd", order)) ** 2)))
         if cov is not None:
-            self.terms.append(Term.of(self._checked_cov(as_floats(cov, "cov"), whole=not errors)))
+            self.terms.append(Term.of(self._checked_cov(aligned(cov, "cov", order, order), whole=not errors)))
         if errors is not None:
             if not isinstance(errors, Mapping) or not all(
                 isinstance(each, Source) for each in errors.values()

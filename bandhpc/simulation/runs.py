@@ -7,6 +7,7 @@ from numpy.typing import ArrayLike
 
 from bandhpc.core.arrays import Floats, as_floats, digest, require
 from bandhpc.core.errors import InputError
+from bandhpc.core.labelled import aligned, by_row, labels, names_along
 from bandhpc.core.names import Names, as_names
 from bandhpc.simulation.outcome import Failure
 
@@ -27,7 +28,12 @@ class Runs:
         observables: Iterable[str] | None = None,
         sd: ArrayLike | None = None,
     ) -> None:
-        self.theta, self.outputs = _as_table(theta, "theta"), _as_table(outputs, "outputs")
+        self.theta, self.outputs = (
+            _as_table(theta, "theta"),
+            _as_table(by_row(outputs, "outputs", labels(theta, 0)), "outputs"),
+        )
+        parameters = _own_names(theta) if parameters is None else parameters
+        observables = _own_names(outputs) if observables is None else observables
         if len(self.theta) != len(self.outputs):
             transposed = len(self.theta) in self.outputs.shape or len(self.outputs) in self.theta.shape
             raise InputError(
@@ -42,7 +48,8 @@ class Runs:
         )
         self.failures: dict[int, Failure] = {}
         self.seconds: Floats | None = None
-        self.sd = None if sd is None else self._checked_sd(as_floats(sd, "sd"))
+        order = [labels(theta, 0), labels(outputs, 1)] if np.ndim(outputs) == 2 else [labels(theta, 0)]
+        self.sd = None if sd is None else self._checked_sd(aligned(sd, "sd", *order))
 
     def __len__(self) -> int:
         return len(self.theta)
@@ -67,6 +74,10 @@ class Runs:
         sd = np.where(np.isnan(self.outputs), 0.0, sd)
         require(np.isfinite(sd) & (sd >= 0), sd, "sd", "finite and not negative", self.observables)
         return sd
+
+
+def _own_names(table: ArrayLike) -> Names | None:
+    return names_along(table, 1) if np.ndim(table) == 2 else None
 
 
 def _as_table(values: ArrayLike, what: str) -> Floats:

@@ -80,3 +80,21 @@ def test_inline_priors(folder, edit, text, expected):
     z = np.linspace(-2, 2, 5)
     found = read_study(folder / "study.toml").models[0].prior.theta(z[:, None])[:, 0]
     assert found == pytest.approx(expected.ppf(stats.norm.cdf(z)))
+
+
+def test_runs_in_batches_and_errors_in_percent(folder, edit):
+    before = read(folder)
+    for name in ("design", "outputs"):
+        header, *rows = (line.split(",") for line in (folder / f"{name}.csv").read_text().splitlines())
+        for batch, (own, step) in enumerate(((rows[:15], 1), (rows[15:], -1))):
+            (folder / f"{name}-{batch}").write_text(
+                "\n".join(",".join(row[::step]) for row in (header, *own))
+            )
+    edit("study.toml", '"design.csv"', '["design-0", "design-1"]')
+    with pytest.raises(bh.InputError, match="expected 2 files"):
+        read(folder)
+    edit("study.toml", '"outputs.csv"', '"outputs-*"')
+    edit("data.csv", "sd", "percent")
+    after = read(folder)
+    assert after.models[0].source.runs.fingerprint() == before.models[0].source.runs.fingerprint()
+    assert after.data.sd == pytest.approx(np.abs(before.data.y) * 0.0005)
