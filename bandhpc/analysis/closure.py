@@ -9,8 +9,8 @@ from bandhpc.calibration.summaries import table_lines
 from bandhpc.core.arrays import Booleans, Floats, Integers, digest, positive_number, whole_number
 from bandhpc.core.data import Data
 from bandhpc.core.errors import InputError
-from bandhpc.core.names import Names
-from bandhpc.core.prior import Prior, PriorLike
+from bandhpc.core.names import Names, positions
+from bandhpc.core.prior import Prior, PriorLike, as_prior
 from bandhpc.emulation.fit import emulate
 from bandhpc.models.model import Model
 from bandhpc.models.posterior import Posterior
@@ -75,12 +75,15 @@ def closure(
             )
         seed, ess = whole_number(seed, "seed", least=0), whole_number(ess, "ess", least=1)
         measured = runs.outputs[:, data.columns_in(runs.observables, runs.outputs.shape[1], "the runs")]
-        complete = np.flatnonzero(np.isfinite(measured).all(axis=1))
-        tests = whole_number(tests, "tests", least=1, most=len(complete) // 2)
+        prior = as_prior(prior)
+        theta = _in_order_of(prior, runs)
+        complete = np.flatnonzero(np.isfinite(measured).all(axis=1) & (prior.log_density(theta) > -np.inf))
+        what = f"of {len(complete)} complete runs within the prior, half may be held out: tests"
+        tests = whole_number(tests, what, least=1, most=len(complete) // 2)
         rng = stream(seed, Purpose.CLOSURE)
         held = np.sort(rng.choice(complete, tests, replace=False))
         model = Model(emulate(_without(runs, held), data=data, comm=comm), prior)
-        truths = runs.theta[held][:, np.argsort(model.columns)]
+        truths = theta[held]
         pseudo = measured[held] + data.covariance.draw((tests, len(data)), rng)
         seeds = rng.integers(2**32, size=tests).tolist()
         team.require_same({"the tests": digest(pseudo, model.prior.fingerprint(), ess)})
@@ -102,6 +105,13 @@ def closure(
                 np.array, zip(*team.farm(test, tests, label="Closure"), strict=True)
             )
         return Closure(model.prior.names, held, truths, means, sds, ranks, converged)
+
+
+def _in_order_of(prior: Prior, runs: Runs) -> Floats:
+    names = runs.parameters or prior.names
+    if runs.theta.shape[1] != len(prior):
+        raise InputError(f"The prior has {len(prior)} parameters, but the runs have {runs.theta.shape[1]}.")
+    return runs.theta[:, positions(prior.names, names, wanted_by="the prior", offered_by="the runs")]
 
 
 def _without(runs: Runs, held: Integers) -> Runs:

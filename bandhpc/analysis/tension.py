@@ -54,7 +54,9 @@ def tension(
     """
     with open_team(comm) as team:
         if not isinstance(result, Result):
-            raise InputError("tension: expected one model's result. Of an average, take result.models[name].")
+            raise InputError(
+                f"tension: expected one model's result, such as result.models[name], but found {result!r}."
+            )
         posterior, size = Posterior(model, data), len(data)
         if posterior.law:
             raise InputError("tension: a mixture of densities has no chi-squared.")

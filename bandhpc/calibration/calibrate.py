@@ -3,8 +3,6 @@
 from collections.abc import Callable, Sequence
 from typing import Any, TypedDict, Unpack, overload
 
-import numpy as np
-
 from bandhpc.calibration.average import Average
 from bandhpc.calibration.checkpoints import stored_run
 from bandhpc.calibration.jobs import OneModel, SeveralModels
@@ -81,7 +79,6 @@ def calibrate(
 
 
 def _problems(models: Sequence[Model], posterior: Callable[[Model], Posterior], team: Team) -> list[Problem]:
-    """Each model is called once, so that one which does not fit the data is refused before any is sampled."""
     if len(models) > MOST_MODELS:
         raise InputError(f"There are {len(models)} models, but the limit is {MOST_MODELS}.")
     problems, possible = [], []
@@ -94,11 +91,6 @@ def _problems(models: Sequence[Model], posterior: Callable[[Model], Posterior], 
     if not possible:
         raise InputError(f"Every model has an evidence of zero. {problems[0].remark}")
     require_same_observables([each.model for each in possible], possible[0].data)
-    for target in (each.target for each in problems):
-        with team.in_groups(target.ranks):
-            team.map(
-                target.log_likelihood, np.random.default_rng(0).standard_normal((1, 1, target.dimension))
-            )
     return problems
 
 

@@ -6,14 +6,18 @@ import time
 from dataclasses import asdict, replace
 from typing import Any, Generic, cast
 
+import numpy as np
+
 from bandhpc.calibration.checkpoints import Saver
 from bandhpc.calibration.jobs import Found, Job, Progress
 from bandhpc.calibration.options import DEFAULT_CHAINS, Options
 from bandhpc.calibration.result_file import Stored
 from bandhpc.calibration.resume import earlier_plan, require_same_problem
+from bandhpc.core.errors import InputError
 from bandhpc.parallel.ledger import seconds_spent
 from bandhpc.parallel.team import Team
 from bandhpc.sampling.plan import Plan
+from bandhpc.sampling.target import Target
 from bandhpc.storage import memo
 from bandhpc.storage.files import check_writable
 from bandhpc.storage.workspace import Workspace
@@ -30,6 +34,8 @@ def solve(
 ) -> Found:
     """`stored` is the run to go on from, if any. Whatever else the output holds is replaced."""
     team.require_same(job.fingerprint() | options.plan | options.limits)
+    for target in job.targets:
+        _try_on_every_rank(target, team)
     if workspace is None:
         with memo.using(memo.likelihoods, None):  # not that of a run whose simulator has called this one
             done = job.run(job.start(_new_plan(job, options, team)), lambda _: None)
@@ -109,6 +115,19 @@ class _Keeper(Generic[Progress]):
         if self._saver.checkpoint(lambda: Stored(self._job.conclude(latest, finished=False), latest)):
             self._saved = latest
         return self._saved is latest
+
+
+def _try_on_every_rank(target: Target, team: Team) -> None:
+    """So that a model which does not fit the data, or differs between ranks, is refused before any is sampled."""
+    z = np.random.default_rng(0).uniform(-1, 1, (1, target.dimension))
+    with team.in_groups(target.ranks):
+        found = np.fmax(np.concatenate(team.map(target.log_likelihood, [z] * team.group.count)), -np.inf)
+    for group in np.flatnonzero(~np.isclose(found, found[0], rtol=1e-6, atol=1e-4))[:1]:
+        raise InputError(
+            f"{target.label}The model must be the same on every rank, but at one theta ln L is {found[0]:.9g} on "
+            f"rank 0 and {found[group]:.9g} on rank {group * (target.ranks or 1)}. Do all ranks have its inputs? If "
+            "it is stochastic, seed it through takes_seed."
+        )
 
 
 def _timed(result: Found, team: Team) -> Found:

@@ -23,7 +23,8 @@ restarts=${{SLURM_RESTART_COUNT:-0}}
 
 set -e
 cd {folder}
-{setup}set +e
+{setup}cd {folder}
+set +e
 
 job_state() {{
     squeue --noheader --states=all --jobs="$SLURM_JOB_ID" --format='%T %r'
@@ -90,7 +91,8 @@ def batch_script(study_file: Path, log: Path, options: SlurmOptions) -> bytes:
         requeues=options.requeues,
         redirection="" if slurm_opens_log else f"exec >>{shell_word(log)} 2>&1\n",
         folder=shell_word(study_file.parent),
-        setup="".join(f"{line}\n" for line in options.setup),
+        # set -e lets a failure on the left of && pass.
+        setup="".join(f"{line}\n(exit $?)\n" for line in options.setup),
         launcher=_launcher(options),
         python=shell_word(sys.executable),
         study=shell_word(f"./{study_file.name}"),

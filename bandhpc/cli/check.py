@@ -28,6 +28,7 @@ def check(file: Path) -> str:
     study, data = pipeline.study, pipeline.data
     assert data is not None
     pipeline.check_mixes()
+    pipeline.check_output()
     lines = list(_of_data(data))
     for part in pipeline.parts:
         lines += ["", f'Model "{part.stated.name}"', *_of_prior(part), *_of_source(part, data)]

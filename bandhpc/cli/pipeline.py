@@ -11,6 +11,8 @@ from bandhpc.calibration.average import Average
 from bandhpc.calibration.calibrate import calibrate
 from bandhpc.calibration.refine import refine
 from bandhpc.calibration.result import Result
+from bandhpc.calibration.result_file import load
+from bandhpc.calibration.resume import another_problem
 from bandhpc.cli.inputs import EmulatorFit, ModelInputs, read_inputs
 from bandhpc.cli.log_options import LogOptions, overriding_log_options
 from bandhpc.cli.section import located
@@ -31,7 +33,7 @@ from bandhpc.simulation.design import design
 from bandhpc.simulation.runs import Runs
 from bandhpc.simulation.simulate import simulate
 from bandhpc.simulation.store import Store
-from bandhpc.storage.workspace import resumable
+from bandhpc.storage.workspace import Workspace, resumable
 
 
 @dataclass(frozen=True)
@@ -104,6 +106,15 @@ class Pipeline:
                 team.on_root(self._refuse_outdated_result)
             models = self._averaged([part.model(self._predictor(part)) for part in self.parts])
             return calibrate(models if len(models) > 1 else models[0], data, **options)
+
+    def check_output(self) -> None:
+        """What can be told without a fit or a call: that the output is not of other data."""
+        # A save that a kill has left behind is the run's to judge, which may fall back on the one before.
+        if self.data and self.study.output.is_file() and not Workspace(self.study.output).folder.exists():
+            stored = load(self.study.output)
+            results = stored.models.values() if isinstance(stored, Average) else [stored]
+            if any(each.fingerprint["data"] not in (None, self.data.fingerprint()) for each in results):
+                raise another_problem(self.study.output, "the data")
 
     def check_mixes(self) -> None:
         """With stand-ins, so that a fault in a mix does not wait for hours of simulation."""

@@ -104,6 +104,14 @@ def test_closure_ranks_are_uniform():
     assert "24 closure tests" in found.summary()
 
 
+def test_closure_holds_out_only_runs_within_the_prior():
+    prior = {"a": stats.uniform(0, 0.2), "b": stats.uniform()}
+    assert (
+        bh.closure(bh.Runs(*wave_runs(50)), prior, bh.Data(np.zeros(8), sd=0.1), tests=3).truths[:, 0].max()
+        < 0.2
+    )
+
+
 @pytest.mark.mpi
 def test_checks_do_not_depend_on_the_ranks(comm):
     assert np.array_equal(close(3, comm=comm).ranks, close(3).ranks)

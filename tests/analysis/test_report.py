@@ -91,5 +91,10 @@ def test_the_starter_study_goes_through_to_a_report(tmp_path):
         for command in (["check", study], ["run", study], ["report", "study.nc"])
     ]
     assert [job.returncode for job in jobs] == [0, 0, 0]
+    study.with_name("data.csv").write_text("x,mean,sd\n0,5,1\n")
+    assert (
+        "What has changed: the data"
+        in run_ranks(None, sys.executable, "-m", "bandhpc", "check", study).stderr
+    )
     assert "s a call" in jobs[0].stdout
     assert "The run converged" in Page(study.with_suffix(".html")).text

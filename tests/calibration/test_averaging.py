@@ -228,6 +228,13 @@ def test_ranks_with_different_tables_are_refused(comm):
 
 
 @pytest.mark.mpi
+def test_ranks_with_different_functions_are_refused(comm):
+    model = bh.Model(lambda theta: theta + 0.02 * comm.rank * X, unit_prior("t"))
+    with pytest.raises(bh.InputError, match=r"same on every rank, but at one theta .* on rank 1"):
+        bh.calibrate(model, DATA, comm=comm)
+
+
+@pytest.mark.mpi
 def test_models_may_need_different_groups_of_ranks(comm):
     def collective(theta, group):
         return group.allreduce(theta @ powers(3, X) / group.size)

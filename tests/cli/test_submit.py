@@ -105,6 +105,8 @@ def test_a_program_may_come_from_the_setup_lines(edit, submit):
         *((f"exit {status}", "RUNNING None", 0, "true", status == 4) for status in (0, 1, 2, 3, 4, 139)),
         ("exit 4", "RUNNING None", 10, "true", False),
         ("exit 4", "RUNNING None", 0, "false", False),
+        ("exit 4", "RUNNING None", 0, "false && true", False),
+        ("[ -f study.toml ] && exit 4", "RUNNING None", 0, "cd /", True),
         ("kill -TERM $PPID; exec sleep 5", "COMPLETING None", 0, "true", False),
         ("kill -TERM $PPID; exec sleep 5", "COMPLETING TimeLimit", 0, "true", True),
         ("kill -USR1 $PPID; exec sleep 5", "RUNNING None", 0, "true", True),
