@@ -119,9 +119,12 @@ class _Keeper(Generic[Progress]):
 
 def _try_on_every_rank(target: Target, team: Team) -> None:
     """So that a model which does not fit the data, or differs between ranks, is refused before any is sampled."""
-    z = np.random.default_rng(0).uniform(-1, 1, (1, target.dimension))
+    # A batch that is not square shows a function that takes its rows for parameters.
+    z = np.random.default_rng(0).uniform(
+        -1, 1, (1 if target.piece else target.dimension + 1, target.dimension)
+    )
     with team.in_groups(target.ranks):
-        found = np.fmax(np.concatenate(team.map(target.log_likelihood, [z] * team.group.count)), -np.inf)
+        found = np.fmax(team.map(lambda _: target.log_likelihood(z)[0], range(team.group.count)), -np.inf)
     for group in np.flatnonzero(~np.isclose(found, found[0], rtol=1e-6, atol=1e-4))[:1]:
         raise InputError(
             f"{target.label}The model must be the same on every rank, but at one theta ln L is {found[0]:.9g} on "
