@@ -6,7 +6,6 @@ import numpy as np
 
 from bandhpc.calibration.problem import Problem
 from bandhpc.core.arrays import Floats
-from bandhpc.core.errors import ModelError
 from bandhpc.emulation.emulator import Emulator
 from bandhpc.models.posterior import Posterior
 from bandhpc.parallel.team import Team
@@ -57,14 +56,8 @@ class Backdrop:
 def _prior_band(posterior: Posterior, team: Team, seed: int) -> Floats:
     prior = posterior.model.prior
 
-    def means(z: Floats) -> Floats:
-        try:
-            return posterior.observer.predict(prior.theta(z)).mean
-        except ModelError:  # in a corner that the sampler never met: no reason to lose its result
-            return np.zeros((0, len(posterior.data)))
-
     z = stream(seed, Purpose.BACKDROP).standard_normal((PRIOR_TASKS, PRIOR_DRAWS_A_TASK, len(prior)))
     with posterior.on(team):
-        found = np.concatenate(team.map(means, z))
+        found = np.concatenate(team.map(lambda own: posterior.observer.predict(prior.theta(own)).mean, z))
     found = found[np.isfinite(found).all(axis=1)]
     return np.quantile(found, BAND, axis=0) if len(found) > PRIOR_DRAWS_A_TASK else np.zeros(0)
