@@ -82,7 +82,7 @@ def conclude(
         calls=calls.total,
         failed_calls=calls.failed,
         settings={**asdict(plan), **limits, "matrix_ranks": shared, "finished": finished},
-        fingerprint=problem.fingerprint() | {"models": None},
+        fingerprint=problem.fingerprint | {"models": None},
         backdrop=Backdrop.of(problem, z, team if predictions and not brief else None, plan.seed),
         predictions=predictions,
         refinement=problem.refinement,

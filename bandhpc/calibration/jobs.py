@@ -51,7 +51,7 @@ class OneModel:
         self._problem, self._limits, self._team, self.targets = problem, limits, team, [problem.target]
 
     def fingerprint(self) -> dict[str, Any]:
-        return self._problem.fingerprint() | {"models": None}
+        return self._problem.fingerprint | {"models": None}
 
     def start(self, plan: Plan) -> State:
         state = Sampler(self.targets[0], self._team, self._limits["ess"]).start(
@@ -91,7 +91,7 @@ class SeveralModels:
         own = {
             f'{key} of "{each.name}"': value
             for each in self._problems
-            for key, value in each.fingerprint().items()
+            for key, value in each.fingerprint.items()
         }
         return {"models": [each.name for each in self._problems], "prior weights": self._weights} | own
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -60,6 +61,7 @@ class Problem:
             "likelihood", prior, Target(len(prior), log_likelihood, piece=None if vectorized else PLAIN_PIECE)
         )
 
+    @cached_property
     def fingerprint(self) -> dict[str, Any]:
         """The parts that can be told from their contents. User code is checked by calling it."""
         discrepancy = self.posterior and self.posterior.discrepancy

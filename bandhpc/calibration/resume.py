@@ -25,7 +25,6 @@ def require_same_problem(
 ) -> None:
     """Of the plan, what the user left open takes the stored value."""
     then, now = stored.result.fingerprint | stored.result.settings, job.fingerprint() | given(options.plan)
-    require_unchanged(output, then, {"models": now["models"]})
     require_unchanged(output, then, now)
     for target, state in zip(job.targets, job.states(cast("Progress", stored.progress)), strict=True):
         # At replicas of every temperature, so that a change away from the posterior shows too.
@@ -44,8 +43,7 @@ def earlier_plan(
     if header and (replaced or not header["saved"]):
         try:
             now = job.fingerprint() | given(options.plan)
-            for asked in ({"models": now["models"]}, now):
-                require_unchanged(workspace.folder, header["problem"] | header["plan"], asked)
+            require_unchanged(workspace.folder, header["problem"] | header["plan"], now)
             workspace.likelihoods.read(team)
             for target in job.targets:
                 if own := [each[1:] for each in workspace.likelihoods.witnesses if each[0] == target.label]:
@@ -74,6 +72,8 @@ def given(settings: Mapping[str, Any]) -> dict[str, Any]:
 
 
 def require_unchanged(output: Path, then: Mapping[str, Any], now: Mapping[str, Any]) -> None:
+    if "models" in now and now["models"] != then["models"]:  # then the other keys do not correspond
+        now = {"models": now["models"]}
     if changes := [_describe(key, then[key], value) for key, value in now.items() if value != then[key]]:
         raise another_problem(output, "; ".join(changes))
 

@@ -13,6 +13,7 @@ from bandhpc.calibration.jobs import Found, Job, Progress
 from bandhpc.calibration.options import DEFAULT_CHAINS, Options
 from bandhpc.calibration.result_file import Stored
 from bandhpc.calibration.resume import earlier_plan, require_same_problem
+from bandhpc.core.context import holding
 from bandhpc.core.errors import InputError
 from bandhpc.parallel.ledger import seconds_spent
 from bandhpc.parallel.team import Team
@@ -37,7 +38,7 @@ def solve(
     for target in job.targets:
         _try_on_every_rank(target, team)
     if workspace is None:
-        with memo.using(memo.likelihoods, None):  # not that of a run whose simulator has called this one
+        with holding(memo.likelihoods, None):  # not that of a run whose simulator has called this one
             done = job.run(job.start(_new_plan(job, options, team)), lambda _: None)
         return _timed(job.conclude(done, finished=True), team)
 

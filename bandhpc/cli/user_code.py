@@ -1,8 +1,8 @@
 """Imports the function that a study names. Each rank does so itself: user code is never pickled."""
 
 import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 from contextvars import ContextVar
 from functools import cache
 from importlib.util import module_from_spec, spec_from_file_location
@@ -11,6 +11,7 @@ from types import ModuleType
 from typing import Any
 
 from bandhpc.cli.simulators import HOST, StudySimulator, UserFunction
+from bandhpc.core.context import holding
 from bandhpc.core.errors import InputError, ModelError
 from bandhpc.core.names import suggestion
 from bandhpc.simulation.base import BaseSimulator
@@ -22,14 +23,9 @@ HostFactory = Callable[[dict[str, Any]], BaseSimulator]  # takes the model's opt
 _host: ContextVar[HostFactory | None] = ContextVar("host", default=None)
 
 
-@contextmanager
-def hosting(factory: HostFactory | None) -> Iterator[None]:
+def hosting(factory: HostFactory | None) -> AbstractContextManager[None]:
     """Within the block, `factory` makes the simulator of a model that says simulator = "host"."""
-    outer = _host.set(factory)
-    try:
-        yield
-    finally:
-        _host.reset(outer)
+    return holding(_host, factory)
 
 
 def load_simulator(source: StudySimulator) -> BaseSimulator:

@@ -1,12 +1,13 @@
 """Progress with the time left: a bar on a terminal, and occasional lines in any other log."""
 
 import logging
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 from contextvars import ContextVar
 from time import monotonic
 from typing import TYPE_CHECKING, Self
 
+from bandhpc.core.context import holding
 from bandhpc.parallel.log import process_log
 
 if TYPE_CHECKING:
@@ -78,13 +79,8 @@ def report(phase: str, progress: str = "") -> None:
         listener(phase, progress)
 
 
-@contextmanager
-def reporting_to(listener: Listener | None) -> Iterator[None]:
-    token = _listener.set(listener)
-    try:
-        yield
-    finally:
-        _listener.reset(token)
+def reporting_to(listener: Listener | None) -> AbstractContextManager[None]:
+    return holding(_listener, listener)
 
 
 def duration(seconds: float) -> str:

@@ -11,6 +11,7 @@ from functools import partial
 from typing import TYPE_CHECKING, TypeVar
 
 import bandhpc.parallel.shutdown  # noqa: F401 (installs its exit hook)
+from bandhpc.core.context import holding
 from bandhpc.core.errors import InputError
 from bandhpc.parallel.group import Group
 from bandhpc.parallel.launch import Communicator
@@ -187,7 +188,7 @@ def open_team(comm: Communicator | None) -> Iterator[Team]:
             cleanup.callback(link.free)
         team = Team(link)
         cleanup.callback(team._free_groups)
-        cleanup.callback(_current.reset, _current.set(team))
+        cleanup.enter_context(holding(_current, team))
         with team._sharing_errors():
             cleanup.enter_context(logging_as(team.rank))
             cleanup.enter_context(single_threaded())

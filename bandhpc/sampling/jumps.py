@@ -11,8 +11,7 @@ import numpy as np
 from bandhpc.core.arrays import Floats, Integers
 from bandhpc.sampling.reference import References, choose
 from bandhpc.sampling.target import log_prior
-
-LOG_TWO_PI = float(np.log(2 * np.pi))
+from bandhpc.solvers.constant import LOG_TWO_PI
 
 
 def other_models(shares: Floats, models: Integers, rng: np.random.Generator) -> tuple[Integers, Floats]:

@@ -8,7 +8,7 @@ import base64
 import logging
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
@@ -16,6 +16,7 @@ from typing import Any
 import numpy as np
 
 from bandhpc.core.arrays import Floats, digest
+from bandhpc.core.context import holding
 from bandhpc.parallel.team import Team, current_team
 from bandhpc.storage.journal import Journal, read_journal
 
@@ -102,11 +103,6 @@ def remembered_fit(inputs: tuple[object, ...], compute: Callable[[], Floats]) ->
 
 
 @contextmanager
-def using(kind: ContextVar[Memo | None], memo: Memo | None) -> Iterator[None]:
-    token = kind.set(memo)
-    try:
+def using(kind: ContextVar[Memo | None], memo: Memo) -> Iterator[None]:
+    with closing(memo), holding(kind, memo):
         yield
-    finally:
-        kind.reset(token)
-        if memo:
-            memo.close()

@@ -9,6 +9,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+from bandhpc.core.context import holding
 from bandhpc.core.errors import Stopped
 from bandhpc.parallel.progress import reporting_to
 from bandhpc.parallel.stopping import deferring_stops
@@ -87,7 +88,7 @@ def resumable(
                 workspace = own = Workspace(path)
                 own.status.ranks = team.size
                 own.fits.read(team)
-                cleanup.callback(_current.reset, _current.set(own))
+                cleanup.enter_context(holding(_current, own))
                 cleanup.enter_context(memo.using(memo.fits, own.fits))
                 cleanup.enter_context(reporting_to(own.report if team.rank == 0 else None))
             yield team, workspace if path else None
