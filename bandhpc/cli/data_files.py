@@ -16,6 +16,7 @@ from bandhpc.core.names import Names, as_names, positions, quoted
 from bandhpc.storage.jetscape import read_data
 from bandhpc.storage.tables import Table, read_table
 
+DATA_KEYS = ("file", "format", "covariance", "x", "errors", "groups")
 # Published errors are often rounded to two digits.
 _SD_TOLERANCE = 0.05
 _SPREADS = ("variance", "sd", "percent")

@@ -2,15 +2,16 @@
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from bandhpc.cli.data_files import DataFiles
 from bandhpc.cli.discrepancies import StudyDiscrepancy, discrepancy_columns, read_discrepancy
 from bandhpc.cli.fixed_files import StudyPrediction
 from bandhpc.cli.priors import read_prior_table
-from bandhpc.cli.run_files import Wanted, read_runs
+from bandhpc.cli.run_files import RunTables, Wanted, read_runs
 from bandhpc.cli.section import located
 from bandhpc.cli.simulators import StudySimulator
-from bandhpc.cli.study import RunTables, SavedEmulator, Study, StudyModel
+from bandhpc.cli.study import SavedEmulator, Study, StudyModel
 from bandhpc.core.arrays import Floats
 from bandhpc.core.data import Data
 from bandhpc.core.errors import InputError
@@ -24,7 +25,7 @@ from bandhpc.storage.files import check_writable
 @dataclass(frozen=True)
 class EmulatorFit:
     runs: Runs
-    components: int | None
+    options: dict[str, Any]  # for emulate
 
 
 @dataclass(frozen=True)
@@ -86,7 +87,7 @@ def _read_fit(tables: RunTables, parameters: Wanted, data: Data, data_file: Path
     runs = read_runs(tables, parameters=parameters, observables=observables)
     with located(data_file):
         data.columns_in(runs.observables, runs.outputs.shape[1], str(tables.outputs[0]))
-    return EmulatorFit(runs, tables.components)
+    return EmulatorFit(runs, tables.emulator_options)
 
 
 def _check_output(study: Study) -> None:

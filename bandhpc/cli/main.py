@@ -72,7 +72,7 @@ def _log(arguments: argparse.Namespace) -> Exit:
 def _summary(arguments: argparse.Namespace) -> Exit:
     from bandhpc.calibration.result_file import load
 
-    print(load(arguments.result).summary())
+    print(load(_output_named(arguments.result)).summary())
     return Exit.SUCCESS
 
 
@@ -95,19 +95,27 @@ def _report(arguments: argparse.Namespace) -> Exit:
     from bandhpc.analysis.report import report
     from bandhpc.calibration.result_file import load
 
-    file = arguments.output or arguments.result.with_suffix(".html")
-    report(load(arguments.result), file)
+    result = _output_named(arguments.result)
+    file = arguments.output or result.with_suffix(".html")
+    report(load(result), file)
     print(f"Wrote {file}")
     return Exit.SUCCESS
 
 
 def _status(arguments: argparse.Namespace) -> Exit:
     from bandhpc.cli.status import describe
+
+    print(describe(_output_named(arguments.output)))
+    return Exit.SUCCESS
+
+
+def _output_named(named: Path) -> Path:
+    """A study file stands for its output."""
+    if named.suffix != ".toml":
+        return named
     from bandhpc.cli.study import read_study
 
-    named = arguments.output
-    print(describe(read_study(named, needs_data=False).output if named.suffix == ".toml" else named))
-    return Exit.SUCCESS
+    return read_study(named, needs_data=False).output
 
 
 def _parse(argv: Sequence[str] | None) -> argparse.Namespace:
@@ -181,11 +189,11 @@ def _parser() -> argparse.ArgumentParser:
     log.set_defaults(command=_log)
 
     summary = commands.add_parser("summary", help="print the summary of a stored result")
-    summary.add_argument("result", type=Path, metavar="RESULT", help="the output of a run")
+    summary.add_argument("result", type=Path, metavar="RESULT", help="a run's output, or its study file")
     summary.set_defaults(command=_summary)
 
     report = commands.add_parser("report", help="write a stored result as a page of HTML, with figures")
-    report.add_argument("result", type=Path, metavar="RESULT", help="the output of a run")
+    report.add_argument("result", type=Path, metavar="RESULT", help="a run's output, or its study file")
     report.add_argument("-o", "--output", type=Path, help="the page (default: the result's name with .html)")
     report.set_defaults(command=_report)
 

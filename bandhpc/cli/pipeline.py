@@ -150,10 +150,10 @@ class Pipeline:
         if isinstance(source, StudySimulator):
             if not source.runs:
                 return part.simulator
-            source = EmulatorFit(self._simulate(part), source.components)
+            source = EmulatorFit(self._simulate(part), source.emulator_options)
         if not isinstance(source, EmulatorFit):
             return source
-        fit = partial(emulate, source.runs, data=self.data, components=source.components, comm=self.comm)
+        fit = partial(emulate, source.runs, data=self.data, comm=self.comm, **source.options)
         if len(self.study.models) == 1:
             return fit()
         with located(f'model "{part.stated.name}"'):

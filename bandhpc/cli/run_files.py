@@ -2,11 +2,13 @@
 
 import logging
 from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 
-from bandhpc.cli.section import located
-from bandhpc.cli.study import RunTables
+from bandhpc.cli.emulator_options import EMULATOR_KEYS, read_emulator_options
+from bandhpc.cli.section import Section, located
 from bandhpc.core.arrays import Floats, Integers
 from bandhpc.core.errors import InputError
 from bandhpc.core.names import Names, as_names, positions, quoted
@@ -14,7 +16,35 @@ from bandhpc.simulation.runs import Runs
 from bandhpc.storage.jetscape import read_design, read_predictions
 from bandhpc.storage.tables import Table, read_table
 
+RUN_KEYS = ("design", "outputs", "outputs_sd", "format", *EMULATOR_KEYS)
+
 logger = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class RunTables:
+    """Each list has a file for each batch of runs. JETSCAPE's one design has a file of outputs for each group."""
+
+    design: list[Path]
+    outputs: list[Path]
+    outputs_sd: list[Path]
+    emulator_options: dict[str, Any]
+    jetscape: bool
+
+    @classmethod
+    def read(cls, model: Section) -> "RunTables":
+        if model.is_jetscape() and "outputs_sd" in model:
+            raise InputError(f"{model.place('outputs_sd')}: JETSCAPE's format has no errors of the runs.")
+        design, outputs, outputs_sd = (model.paths(key) if key in model else [] for key in RUN_KEYS[:3])
+        model.value("outputs")  # is required
+        if model.is_jetscape() and len(design) > 1:
+            raise model.refusal("design", "one file in JETSCAPE's format")
+        for key, files in (("outputs", outputs), ("outputs_sd", outputs_sd)):
+            if files and len(files) != len(design) and not model.is_jetscape():
+                raise InputError(
+                    f"{model.place(key)}: expected {len(design)} files, as for design, but found {len(files)}."
+                )
+        return cls(design, outputs, outputs_sd, read_emulator_options(model), model.is_jetscape())
 
 
 @dataclass(frozen=True)

@@ -4,11 +4,12 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from bandhpc.cli.emulator_options import EMULATOR_KEYS, read_emulator_options
 from bandhpc.cli.section import Section
 from bandhpc.core.errors import InputError
 
 _CALL_COUNTS = {"budget": 1, "initial": 1, "batch": 1, "check": 2}  # the least of each option of `refine`
-_SHARED_KEYS = ("ranks", "on_failure", "observables", "version", "runs", "components", *_CALL_COUNTS)
+_SHARED_KEYS = ("ranks", "on_failure", "observables", "version", "runs", *EMULATOR_KEYS, *_CALL_COUNTS)
 _FLAGS = ("vectorized", "takes_x", "takes_seed")
 FUNCTION_KEYS = ("simulator", *_FLAGS, *_SHARED_KEYS)
 _PROGRAM_FILES = ("template", "input", "files", "output_file", "column", "reader")
@@ -29,7 +30,7 @@ class StudySimulator:
     function: UserFunction | None  # the simulator itself, or the reader of a command's output
     options: dict[str, Any]  # for Simulator or Executable
     runs: int | None  # in a design that is made once, and emulated
-    components: int | None
+    emulator_options: dict[str, Any]
     refinement: dict[str, Any]  # for refine
 
 
@@ -44,7 +45,7 @@ def read_simulator(model: Section) -> StudySimulator:
     if "command" in model:
         options |= _program_options(model)
 
-    for key, needed in (("components", "runs"), *((key, "budget") for key in _CALL_COUNTS)):
+    for key, needed in (dict.fromkeys(EMULATOR_KEYS, "runs") | dict.fromkeys(_CALL_COUNTS, "budget")).items():
         if key in model and needed not in model:
             raise InputError(f'{model.place(key)}: this key has no meaning without "{needed}".')
     if "runs" in model and "budget" in model:
@@ -61,7 +62,7 @@ def read_simulator(model: Section) -> StudySimulator:
         function=read_function(model, function_key) if function_key in model else None,
         options=options,
         runs=model.whole("runs", least=1) if "runs" in model else None,
-        components=model.whole("components", least=1) if "components" in model else None,
+        emulator_options=read_emulator_options(model),
         refinement={
             key: model.whole(key, least=least) for key, least in _CALL_COUNTS.items() if key in model
         },

@@ -6,10 +6,12 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
+from bandhpc.cli.data_files import DATA_KEYS
 from bandhpc.cli.fixed_files import FIXED_KEYS, StudyPrediction
 from bandhpc.cli.log_options import LogOptions, study_log_options
 from bandhpc.cli.mixes import StudyMix, needed_for, read_averaged, read_mixes
 from bandhpc.cli.priors import read_inline_prior
+from bandhpc.cli.run_files import RUN_KEYS, RunTables
 from bandhpc.cli.section import Section
 from bandhpc.cli.simulators import FUNCTION_KEYS, PROGRAM_KEYS, StudySimulator, read_simulator
 from bandhpc.core.errors import InputError
@@ -22,23 +24,12 @@ _TOP_LEVEL = (*_SAMPLER_OPTIONS, "output", "average", "wall_time")
 _MODEL_KEYS = ("name", "weight", "prior", "discrepancy")
 # Each way to give a model's predictions, and the keys that go with it.
 _SOURCES = {
-    "design": ("design", "outputs", "outputs_sd", "components", "format"),
+    "design": RUN_KEYS,
     "emulator": ("emulator",),
     "simulator": FUNCTION_KEYS,
     "command": PROGRAM_KEYS,
     "prediction": FIXED_KEYS,
 }
-
-
-@dataclass(frozen=True)
-class RunTables:
-    """Each list has a file for each batch of runs. JETSCAPE's one design has a file of outputs for each group."""
-
-    design: list[Path]
-    outputs: list[Path]
-    outputs_sd: list[Path]
-    components: int | None
-    jetscape: bool
 
 
 @dataclass(frozen=True)
@@ -87,7 +78,7 @@ def read_study(file: Path, *, needs_data: bool = True) -> Study:
     study = Section.read(file)
     study.allow((*_TOP_LEVEL, "data", "model", "mix", "log", "slurm"))
     data = study.section("data") if needs_data or "data" in study else Section(file, {})
-    data.allow(("file", "format", "covariance", "x", "errors", "groups"), top_level=_TOP_LEVEL)
+    data.allow(DATA_KEYS, top_level=_TOP_LEVEL)
     models = [_read_model(keys) for keys in _model_tables(study)]
     names = [each.name for each in models]
     mixes = read_mixes(study, names, _TOP_LEVEL)
@@ -169,16 +160,4 @@ def _read_source(model: Section) -> Source:
         return StudyPrediction.read(model)
     if kind != "design":
         return read_simulator(model)
-    if model.is_jetscape() and "outputs_sd" in model:
-        raise InputError(f"{model.place('outputs_sd')}: JETSCAPE's format has no errors of the runs.")
-    design, outputs, outputs_sd = (model.paths(key) if key in model else [] for key in _SOURCES["design"][:3])
-    model.value("outputs")  # is required
-    if model.is_jetscape() and len(design) > 1:
-        raise model.refusal("design", "one file in JETSCAPE's format")
-    for key, files in (("outputs", outputs), ("outputs_sd", outputs_sd)):
-        if files and len(files) != len(design) and not model.is_jetscape():
-            raise InputError(
-                f"{model.place(key)}: expected {len(design)} files, as for design, but found {len(files)}."
-            )
-    components = model.whole("components", least=1) if "components" in model else None
-    return RunTables(design, outputs, outputs_sd, components, model.is_jetscape())
+    return RunTables.read(model)

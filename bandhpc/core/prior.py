@@ -132,3 +132,20 @@ class Prior:
 
 def as_prior(prior: "Prior | PriorLike") -> Prior:
     return prior if isinstance(prior, Prior) else Prior(prior)
+
+
+def shared_prior(priors: Mapping[str, Prior]) -> Prior:
+    """The parameters of all these owners. Those of one name are one, and must have one prior."""
+    first: dict[str, tuple[str, Any]] = {}
+    for owner, prior in priors.items():
+        for name, distribution in prior.items():
+            other, known = first.setdefault(name, (owner, distribution))
+            if (
+                known is not distribution
+                and len({Prior({name: d}).fingerprint() for d in (known, distribution)}) > 1
+            ):
+                raise InputError(
+                    f'"{name}" has one prior in {other} and another in {owner}, but parameters of one name are one '
+                    "parameter. Give them one prior, or two names."
+                )
+    return Prior({name: distribution for name, (_, distribution) in first.items()})

@@ -11,12 +11,13 @@ from bandhpc.core.arrays import Floats, as_floats, digest
 from bandhpc.core.data import Data
 from bandhpc.core.errors import InputError
 from bandhpc.core.names import quoted
+from bandhpc.core.prior import shared_prior
 from bandhpc.mixing.blend import Blend, BlendedDiscrepancy
 from bandhpc.mixing.densities import Densities
 from bandhpc.mixing.member import Member
 from bandhpc.mixing.precision import ByPrecision
 from bandhpc.mixing.weights import Weights
-from bandhpc.models.model import Model, distinct_models, joint_prior
+from bandhpc.models.model import Model, distinct_models
 from bandhpc.models.observer import Observer, require_same_observables
 from bandhpc.models.posterior import Posterior
 from bandhpc.models.span import Span
@@ -89,7 +90,7 @@ class Mixture(Model):
         weight: float,
     ) -> None:
         priors = {each.label: each.prior for each in models}
-        super().__init__(_without_data, joint_prior(priors), name=name, weight=weight)
+        super().__init__(_without_data, shared_prior(priors), name=name, weight=weight)
         self.models, self.of_densities = models, of_densities
         self._weights, self._cross, self._marginals = weights, cross, marginals
         if len(sizes := {each.ranks for each in models} - {None}) > 1:
@@ -115,7 +116,7 @@ class Mixture(Model):
         require_same_observables([each.model for each in members], data)
         weigher = self._weights.among(members, data) if self._weights else ByPrecision(members, self._cross)
         priors = {self.label: self.prior, "the weights": weigher.prior}
-        prior = joint_prior(priors | {f"the errors of {each.model.label}": each.sampled for each in members})
+        prior = shared_prior(priors | {f"the errors of {each.model.label}": each.sampled for each in members})
         blend = Blend(members, weigher, prior.names, data)
         if self.of_densities and not weigher.positive:
             raise InputError(f"{self.label}: these weights can be negative, so they cannot mix densities.")

@@ -1,6 +1,6 @@
 """A model: a predictor, and a prior over its parameters."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from copy import copy
 from typing import TYPE_CHECKING, Any
@@ -152,23 +152,6 @@ def distinct_models(models: Sequence[Model]) -> list[Model]:
         each.name = f"{DEFAULT_NAME} {named.index(each) + 1}"
     as_names([each.name for each in named], None, "the models' names")
     return named
-
-
-def joint_prior(priors: Mapping[str, Prior]) -> Prior:
-    """The parameters of all these owners. Those of one name are one, and must have one prior."""
-    first: dict[str, tuple[str, Any]] = {}
-    for owner, prior in priors.items():
-        for name, distribution in prior.items():
-            other, known = first.setdefault(name, (owner, distribution))
-            if (
-                known is not distribution
-                and len({Prior({name: d}).fingerprint() for d in (known, distribution)}) > 1
-            ):
-                raise InputError(
-                    f'"{name}" has one prior in {other} and another in {owner}, but parameters of one name are one '
-                    "parameter. Give them one prior, or two names."
-                )
-    return Prior({name: distribution for name, (_, distribution) in first.items()})
 
 
 @contextmanager

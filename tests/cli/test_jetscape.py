@@ -68,7 +68,7 @@ def test_refusals(tmp_path, name, old, new, words):
 
 
 def test_the_manuals_study_of_jet_quenching(qhat_folder, folder, bandhpc):
-    manual = (Path(__file__).parents[2] / "docs" / "study-file.md").read_text()
+    manual = (Path(__file__).parents[2] / "docs" / "tables.md").read_text()
     study = re.search(r'```toml\n(\[data]\nformat = "jetscape".*?)```', manual, re.DOTALL)[1]
     for file in qhat_folder.glob("*.dat"):
         (folder / file.name).symlink_to(file)
