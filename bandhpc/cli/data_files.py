@@ -1,4 +1,4 @@
-"""The measurements of a study, from its data table and covariance table."""
+"""The measurements of a study, from its data tables and their covariance."""
 
 from collections.abc import Sequence
 from pathlib import Path
@@ -6,19 +6,31 @@ from typing import Any
 
 import numpy as np
 
-from bandhpc.cli.error_sources import read_groups, read_sources, source_columns
+from bandhpc.cli.error_sources import listed_columns, read_groups, read_sources, source_columns
+from bandhpc.cli.matrix_files import Matrix, read_matrix
+from bandhpc.cli.published_files import PublishedFiles
 from bandhpc.cli.quantities import Quantities
 from bandhpc.cli.section import Section, located
 from bandhpc.core.arrays import Floats
 from bandhpc.core.data import Data
 from bandhpc.core.errors import InputError
-from bandhpc.core.names import Names, as_names, positions, quoted
-from bandhpc.storage.jetscape import read_data
-from bandhpc.storage.tables import Table, read_table
+from bandhpc.core.names import Names, as_names, quoted, renamed, suggestion
+from bandhpc.storage.tables import Table, read_names, read_table
 
-DATA_KEYS = ("file", "format", "covariance", "x", "errors", "groups")
-# Published errors are often rounded to two digits.
-_SD_TOLERANCE = 0.05
+DATA_KEYS = (
+    "file",
+    "format",
+    "columns",
+    "names",
+    "ignore",
+    "covariance",
+    "correlation",
+    "x",
+    "errors",
+    "groups",
+)
+# Published errors are often rounded to two digits, and labelled ones may also be the mean of two sides.
+_SD_TOLERANCE, _LABELLED_TOLERANCE = 0.05, 0.1
 _SPREADS = ("variance", "sd", "percent")
 
 
@@ -26,92 +38,157 @@ class DataFiles:
     """The study's [data]. Its table may hold no column that the study does not use, since that could be an error."""
 
     def __init__(self, keys: Section, discrepancies: Sequence[str]) -> None:
-        self._groups: list[str] | None
-        source, self._groups = (
-            read_data(keys.paths("file")) if keys.is_jetscape() else (keys.path("file"), None)
+        file_format = keys.choice("format", ("table", "jetscape", "hepdata")) if "format" in keys else "table"
+        self._keys, self._published = (
+            keys,
+            None if file_format == "table" else PublishedFiles(keys, file_format),
         )
-        self._keys, self.file = keys, source if isinstance(source, Path) else source.path
-        self.x_columns = keys.texts("x") if "x" in keys else ["x"]
+        grouped = self._published.grouped if self._published else None
+        self._labels = grouped.errors if grouped else []
+        self.file = grouped.table.path if grouped else keys.path("file")
+        self.x_columns = keys.texts("x") if "x" in keys else (grouped and grouped.x_columns) or ["x"]
         self._sources = keys.section("errors") if "errors" in keys else Section(keys.file, {})
-        self._used = source_columns(self._sources)
-        named = [*self._used, *discrepancies]
-        for name in source.columns[2:] if isinstance(source, Table) else ():
-            if name not in map(str.casefold, named):
-                raise InputError(
-                    f'{keys.file}: the data have an error "{name}". Say how it is correlated, as in errors."{name}" = '
-                    f'{{ kind = "statistical", sd = "{name}" }}, or with kind = "correlated".'
-                )
+        self._used = source_columns(self._sources, self._labels)
+        self._set_aside = [
+            *discrepancies,
+            *(listed_columns(keys, "ignore", self._labels) if "ignore" in keys else ()),
+        ]
+        named = [*self._used, *self._set_aside]
+        known = ("mean", *_SPREADS, *self.x_columns, *named, *(grouped.table.columns if grouped else ()))
         try:
-            self.table = Quantities(
-                source, ("mean", *_SPREADS, *self.x_columns, *named), unbounded=discrepancies
-            )
+            self.table = Quantities(self._source(known), known, unbounded=discrepancies)
         except InputError as error:
             note = f" {keys.file} asks for the columns {quoted(named)}." if named else ""
             raise InputError(f"{error}{note}") from None
         for name in (name for name in named if name not in self.table):
-            raise InputError(f'{keys.file}: "{name}" is no number, and no column of {self.file}.')
+            hint = suggestion(name, self.table.headings) or f" It has {quoted(self.table.headings, most=20)}."
+            raise InputError(f'{keys.file}: "{name}" is no number, and no column of {self.file}.{hint}')
+        self.names = self._stated_names() if "names" in keys else self.table.names
 
     def data(self) -> Data:
-        keys, table, file = self._keys, self.table, self.file
-        x = np.column_stack([table[name] for name in self.x_columns]) if "x" in keys or "x" in table else None
-        common: dict[str, Any] = {
-            "x": x[:, 0] if x is not None and len(self.x_columns) == 1 else x,
-            "names": table.names,
-        }
+        keys, table, published = self._keys, self.table, self._published
+        options: dict[str, Any] = {"names": self.names, "groups": published and published.grouped.groups}
+        if "x" in keys or self.x_columns[0] in table:
+            x = np.column_stack([table[name] for name in self.x_columns])
+            options["x"] = x[:, 0] if len(self.x_columns) == 1 else x
+        if "groups" in keys:
+            options["groups"] = read_groups(keys.section("groups"), self.names)
         if "errors" in keys:
-            common["errors"] = read_sources(self._sources, table)
-        common["groups"] = (
-            read_groups(keys.section("groups"), table.names) if "groups" in keys else self._groups
-        )
-        spread, sd = self._independent_errors()
-        if "covariance" not in keys:
-            if sd is None and "errors" not in keys:
-                raise InputError(
-                    f'{file}: expected "variance" or "sd" beside "mean", or a covariance file or errors in the study, '
-                    "but found none."
-                )
-            with located(f"{keys.file}, [data]" if "errors" in keys else file):
-                return Data(table["mean"], sd=sd, **common)
+            shifts = published is not None and published.is_hepdata
+            options["errors"] = read_sources(self._sources, table, self._labels, shifts=shifts)
 
-        covariance = keys.path("covariance")
-        matrix = read_covariance(covariance, table.names, file)
-        with located(covariance):
-            data = Data(table["mean"], cov=matrix, **common)
-        if sd is not None:
-            agrees = np.isclose(sd, np.sqrt(np.diag(matrix)), rtol=_SD_TOLERANCE, atol=0)
-            table.require(
-                spread, agrees, f"left out or agree with the diagonal of {covariance}, the whole error"
+        matrix = self._matrix()
+        spread, sd = (
+            self._unclaimed_errors(matrix, options["groups"]) if published else self._independent_errors()
+        )
+        if matrix is not None:
+            covariance = self._covariance(matrix, spread, sd)
+            with located(matrix.path):
+                return Data(table["mean"], cov=covariance, **options)
+        if sd is None and "errors" not in keys:
+            raise InputError(
+                f'{self.file}: expected "variance" or "sd" beside "mean", or a covariance file or errors in the study, '
+                "but found none."
             )
-        return data
+        with located(f"{keys.file}, [data]" if "errors" in keys else self.file):
+            return Data(table["mean"], sd=sd, **options)
+
+    def _source(self, known: Sequence[str]) -> Path | Table:
+        keys = self._keys
+        if "columns" not in keys:
+            return self._published.grouped.table if self._published else self.file
+        if self._published:
+            raise InputError(f"{keys.place('columns')}: this format names its own columns. Remove the key.")
+        table = read_table(self.file, numeric=known, allow_infinite=True, allow_nameless=True)
+        return table.with_columns(keys.texts("columns"), keys.place("columns"))
+
+    def _stated_names(self) -> Names:
+        stated, place = self._keys.names("names"), self._keys.place("names")
+        names = as_names(
+            read_names(stated) if isinstance(stated, Path) else stated, len(self.table["mean"]), place
+        )
+        return renamed(self.table.names or (), names, place, str(self.file))
+
+    def _matrix(self) -> Matrix | None:
+        keys, size = self._keys, len(self.table["mean"])
+        stated = [key for key in ("covariance", "correlation") if key in keys]
+        if len(stated) > 1:
+            raise InputError(
+                f'{keys.file}, [data]: expected either "covariance" or "correlation", but found both.'
+            )
+        if not stated:
+            return None
+        if self._published:
+            return self._published.matrix(stated[0])
+        path = keys.path(stated[0])
+        return Matrix(path, read_matrix(path, self.names, size, self.file), np.ones(size, dtype=bool))
+
+    def _covariance(self, matrix: Matrix, spread: str, sd: Floats | None) -> Floats:
+        """A matrix stands for the errors `sd` that no source has taken: it correlates them, or must agree with them."""
+        if "correlation" in self._keys:
+            if sd is None:
+                raise InputError(
+                    f"{matrix.path}: expected errors in {self.file} to correlate, but none is left."
+                )
+            return matrix.with_sd(sd)
+        own = np.sqrt(np.abs(np.diagonal(matrix.values)))
+        if self._published:
+            self._check_labelled(matrix, own, sd)
+        elif sd is not None:
+            agrees = np.isclose(sd, own, rtol=_SD_TOLERANCE, atol=0)
+            self.table.require(
+                spread, agrees, f"left out or agree with the diagonal of {matrix.path}, the whole error"
+            )
+        return matrix.values
+
+    def _check_labelled(self, matrix: Matrix, own: Floats, unclaimed: Floats | None) -> None:
+        if unclaimed is None:
+            whole = np.sqrt(sum(self.table[label] ** 2 for label in self._labels))
+            if (
+                self._labels
+                and np.isclose(whole, own, rtol=_LABELLED_TOLERANCE, atol=0)[matrix.covered].all()
+            ):
+                raise InputError(
+                    f"{matrix.path}: it holds the whole error, which the study's errors would count again. Remove them."
+                )
+            return
+        differs = (unclaimed > 0) & ~np.isclose(unclaimed, own, rtol=_LABELLED_TOLERANCE, atol=0)
+        for row in np.flatnonzero(differs)[:1]:
+            raise InputError(
+                f'{matrix.path}: its diagonal gives "{(self.names or ())[row]}" the sd {own[row]:.3g}, but the errors '
+                f"that the study gives no kind add up to {unclaimed[row]:.3g}. Give a kind to just those that "
+                'the matrix does not hold. For one in other units, write "correlation" in place of "covariance".'
+            )
+
+    def _unclaimed_errors(self, matrix: Matrix | None, groups: Sequence[str]) -> tuple[str, Floats | None]:
+        """The sum in quadrature of the labelled errors that are left to the matrix."""
+        covered = np.zeros(len(groups), dtype=bool) if matrix is None else matrix.covered
+        set_aside, used = ({name.casefold() for name in names} for names in (self._set_aside, self._used))
+        taken = {
+            group: set(map(str.casefold, source_columns(self._sources, self._labels, group)))
+            for group in set(groups)
+        }
+        variance = np.zeros(len(groups))
+        for label in (label for label in self._labels if label not in set_aside):
+            if label not in used and self.table[label][~covered].any():
+                raise InputError(
+                    f'{self._keys.file}: the data have an error "{label}". Say how it is correlated, as in '
+                    f'errors."{label}" = {{ kind = "statistical", sd = "{label}" }}, or with kind = "correlated".'
+                )
+            variance += (covered & [label not in taken[group] for group in groups]) * self.table[label] ** 2
+        return "sd", np.sqrt(variance) if variance.any() else None
 
     def _independent_errors(self) -> tuple[str, Floats | None]:
         """Unless a named source has taken that column for its own."""
         table = self.table
-        spread, *others = [name for name in _SPREADS if name in table] or ["sd"]
-        if others:
-            raise InputError(f'{self.file}: expected either "{spread}" or "{others[0]}", but found both.')
-        if spread not in table or spread in map(str.casefold, self._used):
-            return spread, None
+        ignored = listed_columns(self._keys, "ignore", ()) if "ignore" in self._keys else []
+        given = [name for name in _SPREADS if name in table and name not in map(str.casefold, ignored)]
+        if len(given) > 1:
+            raise InputError(f'{self.file}: expected either "{given[0]}" or "{given[1]}", but found both.')
+        if not given or (spread := given[0]) in map(str.casefold, self._used):
+            return "sd", None
         table.require(spread, table[spread] > 0, "positive")
         if spread == "percent":
             table.require("mean", table["mean"] != 0, "other than 0, since its error is a percentage")
             return spread, np.abs(table["mean"]) * table[spread] / 100
         return spread, np.sqrt(table[spread]) if spread == "variance" else table[spread]
-
-
-def read_covariance(path: Path, names: Names | None, data_file: Path) -> Floats:
-    """The rows and columns of the named observables, in that order."""
-    table = read_table(path, numeric=names or ())
-    if len(table.lines) != len(table.columns):
-        raise InputError(
-            f"{path}: expected a square matrix, but found {len(table.lines)} rows "
-            f"and {len(table.columns)} columns."
-        )
-    labels = table.labels
-    if labels is None or labels == tuple(map(str, range(len(labels)))):  # pandas' index names nothing
-        labels = table.columns
-    labels = as_names(labels, len(labels), f"{path}, first column")
-    wanted, wanted_by = (names, str(data_file)) if names else (table.columns, f"the header of {path}")
-    columns = positions(wanted, table.columns, wanted_by=wanted_by, offered_by=f"the header of {path}")
-    rows = positions(wanted, labels, wanted_by=wanted_by, offered_by=f"the first column of {path}")
-    return table.values[np.ix_(rows, columns)]

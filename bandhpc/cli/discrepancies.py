@@ -5,7 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from bandhpc.cli.data_files import DataFiles, read_covariance
+from bandhpc.cli.data_files import DataFiles
+from bandhpc.cli.matrix_files import read_matrix
 from bandhpc.cli.priors import distribution
 from bandhpc.cli.section import Section
 from bandhpc.cli.simulators import UserFunction, read_function
@@ -54,7 +55,7 @@ def read_discrepancy(keys: Section, files: DataFiles) -> StudyDiscrepancy:
         )
         return StudyDiscrepancy(Discrepancy, {key: sd})
     return StudyDiscrepancy(
-        Discrepancy, {key: read_covariance(keys.path(key), files.table.names, files.file)}
+        Discrepancy, {key: read_matrix(keys.path(key), files.names, len(files.table["mean"]), files.file)}
     )
 
 

@@ -1,6 +1,7 @@
 """Tables that give a few known quantities, such as mean and sd, for each of many names."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +16,7 @@ class Quantities:
     """The quantities may head the columns or label the rows, in any order and letter case.
 
     Those that are `unbounded` may be inf. Unknown ones are refused, unless `others` are allowed.
+    A bare vector is the first of the `known`.
     """
 
     def __init__(
@@ -27,7 +29,19 @@ class Quantities:
     ) -> None:
         known = [name.casefold() for name in known]
         if isinstance(table := source, Path):
-            table = read_table(table, numeric=known, allow_missing=others, allow_infinite=bool(unbounded))
+            table = read_table(
+                table,
+                numeric=known,
+                allow_missing=others,
+                allow_infinite=bool(unbounded),
+                allow_nameless=True,
+            )
+        if (
+            not table.columns
+            and table.values.shape[1] == 1
+            and known[0] not in map(str.casefold, table.labels or ())
+        ):
+            table = replace(table, columns=(known[0],))
         self._path, self._table = (path := table.path), table
         in_rows, in_columns = (
             sum(heading.casefold() in known for heading in headings)
@@ -36,39 +50,39 @@ class Quantities:
         if not in_rows and not in_columns:
             raise InputError(
                 f"{path}: expected rows or columns named {quoted(known)}, but found the columns "
-                f"{quoted(table.columns)} and the row labels {quoted(table.labels or ()) or '(none)'}."
+                f"{quoted(table.columns) or '(unnamed)'} and the row labels {quoted(table.labels or ()) or '(none)'}."
             )
         # A share, not a count: one parameter may well be called "max", or one observable "x".
-        self._in_rows = in_rows / len(table.lines) > in_columns / len(table.columns)
+        self._in_rows = in_rows / len(table.values) > in_columns / table.values.shape[1]
         headings = (table.labels or ()) if self._in_rows else table.columns
         for index, heading in enumerate(headings):
             if heading.casefold() not in known and not others:
-                place = f"line {table.lines[index]}" if self._in_rows else "header"
+                place = table.row_place(index) if self._in_rows else "header"
                 raise InputError(
                     f'{path}, {place}: found "{heading}", but expected one of {quoted(known)}.'
                     + suggestion(heading, known)
                 )
-        self._keys = as_names([heading.casefold() for heading in headings], len(headings), str(path))
+        self.headings = as_names([heading.casefold() for heading in headings], len(headings), str(path))
         self._values = table.values if self._in_rows else table.values.T
-        names = table.columns if self._in_rows else table.labels
+        names = (table.columns or None) if self._in_rows else table.labels
         self.names: Names | None = names and as_names(names, len(names), f"{path}, first column")
         for key in (key for key in known if key in self):
             infinite = key in map(str.casefold, unbounded)
             self.require(key, np.isfinite(self[key]) | (infinite & (self[key] > 0)), "a finite number")
 
     def __contains__(self, key: str) -> bool:
-        return key.casefold() in self._keys
+        return key.casefold() in self.headings
 
     def __getitem__(self, key: str) -> Floats:
         if key not in self:
-            raise InputError(f'{self._path}: expected "{key}" too, but found only {quoted(self._keys)}.')
-        values: Floats = self._values[self._keys.index(key.casefold())]
+            raise InputError(f'{self._path}: expected "{key}" too, but found only {quoted(self.headings)}.')
+        values: Floats = self._values[self.headings.index(key.casefold())]
         return values
 
     def require(self, key: str, good: Booleans, expected: str) -> None:
         """Refuse the first value of a quantity that is not `good`."""
         if not good.all():
-            cell = self._keys.index(key), int(np.argmin(good))
+            cell = self.headings.index(key.casefold()), int(np.argmin(good))
             row, column = cell if self._in_rows else reversed(cell)
             raise InputError(
                 f"{self._table.place(row, column)}: the {key} is {self._values[cell]:g}, "

@@ -1,22 +1,27 @@
 """The simulator runs of a study, from its tables of design points and outputs."""
 
 import logging
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
 from bandhpc.cli.emulator_options import EMULATOR_KEYS, read_emulator_options
+from bandhpc.cli.run_axes import Wanted, a_row_a_run, by_run, wanted_columns
 from bandhpc.cli.section import Section, located
-from bandhpc.core.arrays import Floats, Integers
+from bandhpc.core.arrays import Floats
 from bandhpc.core.errors import InputError
-from bandhpc.core.names import Names, as_names, positions, quoted
+from bandhpc.core.names import Names, positions, quoted
 from bandhpc.simulation.runs import Runs
-from bandhpc.storage.jetscape import read_design, read_predictions
-from bandhpc.storage.tables import Table, read_table
+from bandhpc.storage.tables import Table, jetscape, read_names, read_table
+from bandhpc.storage.tables.groups import group_of
 
-RUN_KEYS = ("design", "outputs", "outputs_sd", "format", *EMULATOR_KEYS)
+__all__ = ["RUN_KEYS", "RunTables", "Wanted", "read_runs"]
+
+_TABLE_KEYS = ("design", "outputs", "outputs_sd")
+_NAME_KEYS = ("parameters", "observables")
+RUN_KEYS = (*_TABLE_KEYS, *_NAME_KEYS, "runs_in", "format", *EMULATOR_KEYS)
 
 logger = logging.getLogger(__name__)
 
@@ -30,112 +35,128 @@ class RunTables:
     outputs_sd: list[Path]
     emulator_options: dict[str, Any]
     jetscape: bool
+    parameters: Names | Path | None  # the names of the tables' columns, where the study gives them
+    observables: Names | Path | None
+    runs_in: dict[str, str]  # "rows" or "columns", for the tables of which the study says so
+    place: str  # of the model's keys
 
     @classmethod
     def read(cls, model: Section) -> "RunTables":
-        if model.is_jetscape() and "outputs_sd" in model:
-            raise InputError(f"{model.place('outputs_sd')}: JETSCAPE's format has no errors of the runs.")
-        design, outputs, outputs_sd = (model.paths(key) if key in model else [] for key in RUN_KEYS[:3])
+        is_jetscape = "format" in model and model.choice("format", ("table", "jetscape")) == "jetscape"
+        for key in (key for key in ("outputs_sd", "runs_in", *_NAME_KEYS) if is_jetscape and key in model):
+            raise InputError(f"{model.place(key)}: this key has no meaning in JETSCAPE's format.")
+        design, outputs, outputs_sd = (model.paths(key) if key in model else [] for key in _TABLE_KEYS)
         model.value("outputs")  # is required
-        if model.is_jetscape() and len(design) > 1:
+        if is_jetscape and len(design) > 1:
             raise model.refusal("design", "one file in JETSCAPE's format")
         for key, files in (("outputs", outputs), ("outputs_sd", outputs_sd)):
-            if files and len(files) != len(design) and not model.is_jetscape():
+            if files and len(files) != len(design) and not is_jetscape:
                 raise InputError(
                     f"{model.place(key)}: expected {len(design)} files, as for design, but found {len(files)}."
                 )
-        return cls(design, outputs, outputs_sd, read_emulator_options(model), model.is_jetscape())
+        parameters, observables = (model.names(key) if key in model else None for key in _NAME_KEYS)
+        return cls(
+            design,
+            outputs,
+            outputs_sd,
+            read_emulator_options(model),
+            is_jetscape,
+            parameters,
+            observables,
+            _read_runs_in(model),
+            model.place(""),
+        )
 
-
-@dataclass(frozen=True)
-class Wanted:
-    """The names that a table must have, and the file that says so."""
-
-    names: Names
-    source: str
+    def table(self, key: str, batch: int, wanted: Wanted | None, design: Table | None = None) -> Table:
+        """A row a run, under the names that the study or the file gives."""
+        names_key = "parameters" if key == "design" else "observables"
+        stated = getattr(self, names_key)
+        stated = read_names(stated) if isinstance(stated, Path) else stated
+        names = (*(stated or ()), *(wanted.names if wanted else ()))
+        path = getattr(self, key)[batch]
+        table = read_table(path, numeric=names, allow_missing=key != "design", allow_nameless=True)
+        table = a_row_a_run(table, key, self.runs_in.get(key), names, design.labels if design else None)
+        if stated is None or set(stated) == set(table.columns):
+            return table
+        return table.with_columns(stated, f"{self.place}{names_key}")
 
 
 def read_runs(tables: RunTables, *, parameters: Wanted, observables: Wanted | None) -> Runs:
     """Columns come back in the wanted order, and runs in the design's, whatever the files' own."""
-    batches = [_read_batch(tables, 0, parameters, observables)]
-    observables = observables or Wanted(batches[0].observables or (), str(tables.outputs[0]))
-    batches += [_read_batch(tables, batch, parameters, observables) for batch in range(1, len(tables.design))]
+    first = _read_batch(tables, 0, parameters, observables)
+    if first.observables:
+        observables = observables or Wanted(first.observables, str(tables.outputs[0]))
+    batches = [
+        first,
+        *(_read_batch(tables, i, parameters, observables) for i in range(1, len(tables.design))),
+    ]
+    if len(batches) == 1:
+        return first
+    for batch, path in zip(batches, tables.outputs, strict=True):
+        if (width := batch.outputs.shape[1]) != first.outputs.shape[1]:
+            raise InputError(
+                f"{path}: expected {first.outputs.shape[1]} outputs, as in {tables.outputs[0]}, but found {width}."
+            )
     theta, outputs = (np.vstack([getattr(each, name) for each in batches]) for name in ("theta", "outputs"))
     sd = np.vstack([each.sd for each in batches if each.sd is not None]) if tables.outputs_sd else None
-    return Runs(theta, outputs, parameters=parameters.names, observables=observables.names, sd=sd)
+    return Runs(theta, outputs, parameters=parameters.names, observables=first.observables, sd=sd)
+
+
+def _read_runs_in(model: Section) -> dict[str, str]:
+    ways = ("rows", "columns")
+    if not isinstance(model.entries.get("runs_in", {}), dict):
+        return dict.fromkeys(_TABLE_KEYS, model.choice("runs_in", ways))
+    keys = model.section("runs_in") if "runs_in" in model else Section(model.file, {})
+    keys.allow(_TABLE_KEYS)
+    return {key: keys.choice(key, ways) for key in keys.entries}
 
 
 def _read_batch(tables: RunTables, batch: int, parameters: Wanted, observables: Wanted | None) -> Runs:
-    design, outputs_sd = tables.design[batch], tables.outputs_sd[batch] if tables.outputs_sd else None
-    points = read_design(design) if tables.jetscape else read_table(design, numeric=parameters.names)
-    theta = points.values[:, _columns(points, parameters)]
-    positions(points.columns, parameters.names, wanted_by=str(design), offered_by=parameters.source)
+    path = tables.design[batch]
+    design = jetscape.read_design(path) if tables.jetscape else tables.table("design", batch, parameters)
+    theta = wanted_columns(design, "design", parameters)
+    positions(design.columns, parameters.names, wanted_by=str(path), offered_by=parameters.source)
 
     if tables.jetscape:
-        results = read_predictions(tables.outputs, design)
+        outputs = jetscape.read_predictions(tables.outputs, path)
     else:
-        results = read_table(
-            tables.outputs[batch], numeric=observables.names if observables else (), allow_missing=True
-        )
-    outputs = results.path
-    observables = observables or Wanted(results.columns, str(outputs))
-    values = _by_run(results, observables, points)
-    if unused := sorted(set(results.columns) - set(observables.names), key=results.columns.index):
+        outputs = tables.table("outputs", batch, observables, design)
+    if outputs.columns:
+        observables = observables or Wanted(outputs.columns, str(outputs.path))
+    values = by_run(outputs, "outputs", observables, design)
+    names = observables.names if observables else None
+    if unused := sorted(set(outputs.columns) - set(names or ()), key=outputs.columns.index):
         # JETSCAPE's bins are named by their rows, so a row that one side has lost would shift all below it.
-        groups = {name.rpartition("[")[0] for name in observables.names} if tables.jetscape else set()
-        for name in (name for name in unused if name.rpartition("[")[0] in groups):
-            raise InputError(f'{outputs}: there is a prediction "{name}", but that data file has fewer rows.')
-        logger.info("%s: left out, as there are no data for them: %s", outputs, quoted(unused))
+        groups = set(map(group_of, names or ())) if tables.jetscape else set()
+        for name in (name for name in unused if group_of(name) in groups):
+            raise InputError(
+                f'{outputs.path}: there is a prediction "{name}", but that data file has fewer rows.'
+            )
+        logger.info("%s: left out, as there are no data for them: %s", outputs.path, quoted(unused))
 
     sd = None
-    if outputs_sd is not None:
-        errors = read_table(outputs_sd, numeric=observables.names, allow_missing=True)
-        for row, column in np.argwhere(errors.values < 0)[:1]:
-            raise InputError(
-                f"{errors.place(row, column)}: the sd is {errors.values[row, column]:g}, "
-                "but it must not be negative."
-            )
-        if errors.labels != results.labels and results.labels and errors.labels and not points.labels:
-            raise InputError(
-                f"{outputs} and {outputs_sd} label their runs differently, and {design} has no labels to "
-                "say which order is its own. Label the design's runs too."
-            )
-        sd = _by_run(errors, observables, points)
-    with located(", ".join(str(path) for path in (design, outputs, outputs_sd) if path)):
-        return Runs(theta, values, parameters=parameters.names, observables=observables.names, sd=sd)
+    if tables.outputs_sd:
+        sd = _sd(tables.table("outputs_sd", batch, observables, design), observables, outputs, design)
+    with located(", ".join(map(str, (path, outputs.path, *tables.outputs_sd[batch : batch + 1])))):
+        return Runs(theta, values, parameters=parameters.names, observables=names, sd=sd)
 
 
-def _columns(table: Table, wanted: Wanted) -> Integers:
-    if set(wanted.names).isdisjoint(table.columns) and not set(wanted.names).isdisjoint(table.labels or ()):
+def _sd(errors: Table, observables: Wanted | None, outputs: Table, design: Table) -> Floats:
+    for row, column in np.argwhere(errors.values < 0)[:1]:
         raise InputError(
-            f"{table.path}: expected a row a run, with {quoted(wanted.names, most=3)} in the header, "
-            "but found those names in the first column. Transpose the table."
+            f"{errors.place(row, column)}: the sd is {errors.values[row, column]:g}, but it must not be negative."
         )
-    return positions(wanted.names, table.columns, wanted_by=wanted.source, offered_by=str(table.path))
-
-
-def _by_run(table: Table, wanted: Wanted, design: Table) -> Floats:
-    """The wanted columns, with a row for each row of the design."""
-    values = table.values[:, _columns(table, wanted)]
-    if table.labels and design.labels and table.labels != design.labels:
-        ours, theirs = (
-            as_names(t.labels or (), len(t.lines), f"{t.path}, run labels") for t in (table, design)
-        )
-        our_place, their_place = f"the run labels of {table.path}", f"the run labels of {design.path}"
-        positions(ours, theirs, wanted_by=our_place, offered_by=their_place)
-        return values[positions(theirs, ours, wanted_by=their_place, offered_by=our_place)]
-
-    runs = len(design.lines)
-    if len(values) == runs:
-        return values
-    # pandas writes a run that failed altogether as a row of bare separators.
-    lines = sorted(table.lines + table.empty_lines)
-    if len(lines) != runs:
+    if errors.labels != outputs.labels and outputs.labels and errors.labels and not design.labels:
         raise InputError(
-            f"{table.path}: expected {runs} rows, one for each run of {design.path}, but found "
-            f"{len(values)}. A failed run needs a row of NaN."
+            f"{outputs.path} and {errors.path} label their runs differently, and {design.path} has no labels to "
+            "say which order is its own. Label the design's runs too."
         )
-    logger.info("%s: %d empty rows are taken as failed runs", table.path, len(table.empty_lines))
-    filled = np.full((runs, values.shape[1]), np.nan)
-    filled[np.searchsorted(lines, table.lines)] = values
-    return filled
+    # Where it has no names it lies as the outputs do, which need not be as the data or the design do.
+    if not errors.columns and errors.values.shape == outputs.values.shape:
+        errors = replace(errors, columns=outputs.columns, labels=errors.labels or outputs.labels)
+    elif not errors.columns:
+        raise InputError(
+            f"{errors.path}: it has no names, so expected the shape {outputs.values.shape} of {outputs.path}, but "
+            f"found {errors.values.shape}."
+        )
+    return by_run(errors, "outputs_sd", observables, design)

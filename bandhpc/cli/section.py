@@ -11,8 +11,9 @@ from typing import Any
 
 from bandhpc.core.arrays import whole_number
 from bandhpc.core.errors import InputError
-from bandhpc.core.names import quoted, suggestion
+from bandhpc.core.names import Names, as_names, quoted, suggestion
 from bandhpc.storage.tables import read_text
+from bandhpc.storage.tables.address import address_of, file_and_member
 
 
 @contextmanager
@@ -123,23 +124,30 @@ class Section:
         return self.resolve(self.text(key))
 
     def paths(self, key: str) -> list[Path]:
-        """A name or a list of them, in which * stands for any text. Its matches come in alphabetical order."""
-        found = []
+        return [path for _, path in self.named_paths(key)]
+
+    def named_paths(self, key: str) -> list[tuple[str | None, Path]]:
+        """A file's name, a list of them, or a table that gives either a name of its own.
+
+        In a file's name * stands for any text, and its matches come in alphabetical order.
+        """
+        if isinstance(self.value(key), dict) and (named := self.section(key)).entries:
+            return [(name, path) for name in named.entries for path in named.paths(name)]
+        found: list[tuple[str | None, Path]] = []
         for name in self.texts(key) if isinstance(self.value(key), list) else [self.text(key)]:
-            path = self.resolve(name)
-            matches = (
-                sorted(path.parent.glob("*".join(map(glob.escape, path.name.split("*")))))
-                if "*" in path.name
-                else [path]
-            )
+            file, member = file_and_member(self.resolve(name))
+            pattern = "*".join(map(glob.escape, file.name.split("*")))
+            matches = sorted(file.parent.glob(pattern)) if "*" in file.name else [file]
             if not matches:
                 raise InputError(f'{self.place(key)}: no file matches "{name}".')
-            found += matches
+            found += [(None, address_of(match, member)) for match in matches]
         return found
 
-    def is_jetscape(self) -> bool:
-        """Whether the files that this table names are in JETSCAPE's format."""
-        return "format" in self and self.choice("format", ("table", "jetscape")) == "jetscape"
+    def names(self, key: str) -> Names | Path:
+        """A list of names, or where to read one."""
+        if isinstance(self.value(key), str):
+            return self.path(key)
+        return as_names(self.texts(key), None, self.place(key))
 
     def section(self, key: str) -> "Section":
         value = self.value(key)

@@ -11,6 +11,8 @@ from bandhpc.core.errors import InputError
 
 Names = tuple[str, ...]
 
+_MOST_NEAR_MISSES = 4
+
 
 def as_names(names: Iterable[str], count: int | None, what: str) -> Names:
     """Distinct, non-empty strings: `count` of them, if that is known."""
@@ -37,9 +39,8 @@ def quoted(names: Iterable[str], most: int = 6) -> str:
 
 def suggestion(name: str, known: Iterable[str]) -> str:
     """A sentence that offers the nearest known name, or nothing if none is near."""
-    folded = {candidate.casefold(): candidate for candidate in known}
-    near = get_close_matches(name.casefold(), folded, n=1)
-    return f' Did you mean "{folded[near[0]]}"?' if near else ""
+    near = _nearest(name, known)
+    return f' Did you mean "{near}"?' if near else ""
 
 
 def positions(wanted: Sequence[str], offered: Sequence[str], *, wanted_by: str, offered_by: str) -> Integers:
@@ -48,6 +49,34 @@ def positions(wanted: Sequence[str], offered: Sequence[str], *, wanted_by: str, 
     missing = [name for name in wanted if name not in place]
     if missing:
         unclaimed = sorted(set(offered) - set(wanted), key=place.__getitem__)
-        hint = suggestion(missing[0], unclaimed) or f" The latter has {quoted(offered)}."
+        hint = _near_misses(missing, unclaimed) or f" The latter has {quoted(offered)}."
         raise InputError(f"{quoted(missing)}: found in {wanted_by}, but not in {offered_by}.{hint}")
     return np.array([place[name] for name in wanted], dtype=np.int64)
+
+
+def renamed(own: Names, stated: Names, stated_by: str, owner: str) -> Names:
+    """`stated`, in place of a table's `own` names, unless that would move one of those to another column."""
+    place = {name.casefold(): position for position, name in enumerate(own)}
+    for position, name in enumerate(stated):
+        if (found := place.get(name.casefold(), position)) != position and own[position : position + 1] != (
+            name,
+        ):
+            raise InputError(
+                f'{stated_by}: "{name}" is name {position + 1} there, but {found + 1} in {owner}.'
+            )
+    return stated
+
+
+def _near_misses(missing: Sequence[str], unclaimed: Sequence[str]) -> str:
+    near = {name: found for name in missing[:_MOST_NEAR_MISSES] if (found := _nearest(name, unclaimed))}
+    if not near:
+        return ""
+    offers = (f'"{found}"' + f' for "{name}"' * (len(missing) > 1) for name, found in near.items())
+    # It must, since T and t, or V2 and v2, are often different things.
+    case = any(name.casefold() == found.casefold() for name, found in near.items())
+    return f" Did you mean {', '.join(offers)}?" + " Letter case counts." * case
+
+
+def _nearest(name: str, known: Iterable[str]) -> str | None:
+    folded = {candidate.casefold(): candidate for candidate in known}
+    return next((folded[near] for near in get_close_matches(name.casefold(), folded, n=1)), None)

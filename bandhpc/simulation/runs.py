@@ -1,13 +1,14 @@
 """A table of simulator runs."""
 
 from collections.abc import Iterable
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bandhpc.core.arrays import Floats, as_floats, digest, require
+from bandhpc.core.arrays import Floats, digest, require
 from bandhpc.core.errors import InputError
-from bandhpc.core.labelled import aligned, by_row, labels, names_along
+from bandhpc.core.labelled import aligned, as_frame, by_names, by_row, labels, names_along, turned_to
 from bandhpc.core.names import Names, as_names
 from bandhpc.simulation.outcome import Failure
 
@@ -17,6 +18,7 @@ class Runs:
 
     `sd` gives the outputs' Monte Carlo errors where they are known: a number, (n,) or (m, n). Runs from
     `simulate` also have the `seconds` of each call, and `failures`: by row, each with a `reason` and a `log`.
+    Tables of pandas and xarray are matched by their labels, to each other and to the names given.
     """
 
     def __init__(
@@ -28,10 +30,12 @@ class Runs:
         observables: Iterable[str] | None = None,
         sd: ArrayLike | None = None,
     ) -> None:
-        self.theta, self.outputs = (
-            _as_table(theta, "theta"),
-            _as_table(by_row(outputs, "outputs", labels(theta, 0)), "outputs"),
-        )
+        parameters, observables = _given(parameters, "parameters"), _given(observables, "observables")
+        theta, outputs, sd = as_frame(theta), as_frame(outputs), as_frame(sd)
+        theta = _arranged(theta, "theta", parameters, outputs if hasattr(outputs, "dims") else None)
+        outputs = _arranged(outputs, "outputs", observables, theta)
+        self.theta = _as_table(aligned(theta, "theta"), "theta")
+        self.outputs = _as_table(by_row(outputs, "outputs", labels(theta, 0)), "outputs")
         parameters = _own_names(theta) if parameters is None else parameters
         observables = _own_names(outputs) if observables is None else observables
         if len(self.theta) != len(self.outputs):
@@ -48,7 +52,9 @@ class Runs:
         )
         self.failures: dict[int, Failure] = {}
         self.seconds: Floats | None = None
-        order = [labels(theta, 0), labels(outputs, 1)] if np.ndim(outputs) == 2 else [labels(theta, 0)]
+        rows = labels(outputs, 0) if labels(theta, 0) is None else labels(theta, 0)
+        order = [rows, labels(outputs, 1)] if np.ndim(outputs) == 2 else [rows]
+        sd = by_names(turned_to(sd, self.observables, theta), "sd", self.observables, -1)
         self.sd = None if sd is None else self._checked_sd(aligned(sd, "sd", *order))
 
     def __len__(self) -> int:
@@ -76,12 +82,20 @@ class Runs:
         return sd
 
 
+def _given(names: Iterable[str] | None, what: str) -> Names | None:
+    return None if names is None else as_names(names, None, what)
+
+
+def _arranged(table: Any, what: str, names: Names | None, other: Any) -> Any:
+    """A labelled table with a row a run, and the columns of these names."""
+    return by_names(turned_to(table, names, other), what, names, 1)
+
+
 def _own_names(table: ArrayLike) -> Names | None:
     return names_along(table, 1) if np.ndim(table) == 2 else None
 
 
-def _as_table(values: ArrayLike, what: str) -> Floats:
-    table = as_floats(values, what)
+def _as_table(table: Floats, what: str) -> Floats:
     if table.ndim not in (1, 2) or table.size == 0:
         raise InputError(f"{what}: expected a table with a row a run, but found shape {table.shape}.")
     return table.reshape(len(table), -1)

@@ -7,8 +7,7 @@ from hypothesis import strategies as st
 from numpy.testing import assert_array_equal
 
 from bandhpc.core.errors import InputError
-from bandhpc.storage import tables
-from bandhpc.storage.tables import read_table
+from bandhpc.storage.tables import limits, read_table
 
 NAMES = ("a", "dNch_deta[ 5 10]")
 VALUES = [[1.5, -2.0], [0.003, 4000.0], [5.0, 6.25]]
@@ -153,7 +152,7 @@ def test_an_absent_file_or_a_folder_is_refused(tmp_path):
 
 @pytest.mark.parametrize("limit", ["MAX_BYTES", "MAX_CELLS"])
 def test_size_limits(read, monkeypatch, limit):
-    monkeypatch.setattr(tables, limit, 5)
+    monkeypatch.setattr(limits, limit, 5)
     with pytest.raises(InputError, match="the limit is 5"):
         read(CLEAN)
 
