@@ -22,8 +22,11 @@ if TYPE_CHECKING:
     from bandhpc.calibration.refine import refine
     from bandhpc.calibration.result import Result
     from bandhpc.calibration.result_file import load
+    from bandhpc.calibration.usable_runs import classify_runs
     from bandhpc.core.data import Data
     from bandhpc.core.gaussian import Gaussian
+    from bandhpc.core.joint import Joint
+    from bandhpc.core.prior import Prior
     from bandhpc.core.sources import Correlated, Normalisation, Statistical
     from bandhpc.emulation.emulator import Emulator
     from bandhpc.emulation.fit import emulate
@@ -54,11 +57,13 @@ __all__ = [
     "GPDiscrepancy",
     "Gaussian",
     "InputError",
+    "Joint",
     "Model",
     "ModelError",
     "Normalisation",
     "Posterior",
     "Prediction",
+    "Prior",
     "Result",
     "Runs",
     "Simulator",
@@ -68,6 +73,7 @@ __all__ = [
     "__version__",
     "calibrate",
     "calibrate_l2",
+    "classify_runs",
     "closure",
     "configure_logging",
     "design",
@@ -106,6 +112,9 @@ _MODULES = {
     "mixing.weights": ("Weights",),
     "simulation.fixed": ("Fixed",),
     "calibration.result_file": ("load",),
+    "calibration.usable_runs": ("classify_runs",),
+    "core.joint": ("Joint",),
+    "core.prior": ("Prior",),
     "core.data": ("Data",),
     "core.gaussian": ("Gaussian",),
     "emulation.emulator": ("Emulator",),

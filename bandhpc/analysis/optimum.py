@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.optimize import minimize
 
+from bandhpc.calibration.search import Inside, search_within
 from bandhpc.core.arrays import Floats, whole_number
 from bandhpc.core.data import Data
 from bandhpc.core.errors import InputError
@@ -50,17 +51,23 @@ def find_map(
             theta = prior.theta(z)
             return np.fmax(posterior.likelihood(theta) + prior.log_density(theta), -WALL)
 
-        def depth_and_slope(z: Floats) -> tuple[float, Floats]:
-            here, *around = heights(z + DIFFERENCE * np.vstack([np.zeros(size), np.eye(size), -np.eye(size)]))
+        def depth_and_slope(z: Floats, inside: Inside) -> tuple[float, Floats]:
+            here, *around = heights(
+                inside(z + DIFFERENCE * np.vstack([np.zeros(size), np.eye(size), -np.eye(size)]))
+            )
             ahead, behind = np.where(np.array(around) > -WALL, around, here).reshape(2, -1)
             return -here, (behind - ahead) / (2 * DIFFERENCE) * (here > -WALL)
 
-        def climb(index: int) -> tuple[Floats, float]:
-            drawn = stream(seed, Purpose.OPTIMUM, index).standard_normal((DRAWS_A_START, size))
+        def descend(inside: Inside, z: Floats) -> Floats:
             bounds = list(zip(-reach[0], reach[1], strict=True))
-            start = drawn[heights(drawn).argmax()]
-            found = minimize(depth_and_slope, start, jac=True, method="L-BFGS-B", bounds=bounds, tol=1e-13)
-            return found.x, -float(found.fun)
+            return minimize(
+                depth_and_slope, z, (inside,), jac=True, method="L-BFGS-B", bounds=bounds, tol=1e-13
+            ).x
+
+        def climb(index: int) -> tuple[Floats, float]:
+            drawn = prior.draw_scores(DRAWS_A_START, stream(seed, Purpose.OPTIMUM, index))
+            end = search_within(prior, drawn[heights(drawn).argmax()], descend)
+            return end, float(heights(end[None])[0])
 
         with posterior.on(team):
             z, reached = map(np.array, zip(*team.farm(climb, starts, label="Climbing"), strict=True))

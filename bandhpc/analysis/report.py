@@ -5,12 +5,13 @@ import io
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from html import escape
+from math import isnan
 from pathlib import Path
 from typing import Any
 
 from bandhpc.analysis import plots
 from bandhpc.calibration.average import Average
-from bandhpc.calibration.result import Result
+from bandhpc.calibration.result import NO_EVIDENCE, Result
 from bandhpc.core.errors import InputError
 from bandhpc.sampling.standing import MAJOR
 from bandhpc.storage.files import PathLike, check_writable, replacing
@@ -71,7 +72,9 @@ def _verdict(result: Result | Average) -> Iterator[str]:
     yield f'<div class="verdict{"" if result.converged else " bad"}"><p>{words}</p>'
     if result.warnings:
         yield f"<ul>{''.join(f'<li>{escape(each)}</li>' for each in result.warnings)}</ul>"
-    yield f"<p>The evidence is ln Z = {result.log_evidence:.2f} ± {result.log_evidence_error:.2f}.</p></div>"
+    evidence = f"The evidence is ln Z = {result.log_evidence:.2f} ± {result.log_evidence_error:.2f}."
+    missing = isinstance(result, Result) and isnan(result.normalisation_error)
+    yield f"<p>{NO_EVIDENCE if missing else evidence}</p></div>"
 
 
 def _of_average(result: Average) -> Iterator[str]:

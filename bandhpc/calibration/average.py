@@ -13,6 +13,7 @@ from bandhpc.calibration.summaries import from_logarithm, table_lines, verdict_l
 from bandhpc.core.arrays import Floats
 from bandhpc.core.errors import InputError
 from bandhpc.core.names import positions
+from bandhpc.sampling.evidence import Estimate
 from bandhpc.sampling.odds import Jumps, Probabilities
 from bandhpc.sampling.plan import Purpose, stream
 from bandhpc.sampling.standing import MAJOR
@@ -146,7 +147,7 @@ class Average:
 
     @property
     def _probabilities(self) -> Probabilities:
-        evidences = [each.diagnostics.evidence for each in self.models.values()]
+        evidences = [Estimate(each.log_evidence, each.log_evidence_error) for each in self.models.values()]
         return Probabilities.of(evidences, np.array(self.prior_weights))
 
     def _named(self, values: Floats) -> dict[str, float]:

@@ -38,11 +38,10 @@ class Backdrop:
     validation: str
 
     @classmethod
-    def of(cls, problem: Problem, z: Floats, team: Team | None, seed: int) -> "Backdrop":
+    def of(cls, problem: Problem, normal_scores: Floats, team: Team | None, seed: int) -> "Backdrop":
         """With a `team` it is collective, and calls the model for the band."""
-        points, none, posterior = problem.prior.theta(drawn_at(z)), np.zeros(0), problem.posterior
-        with np.errstate(all="ignore"):
-            densities = np.exp(problem.prior.log_densities(points))
+        points, densities = problem.prior.marginal_curves(drawn_at(normal_scores))
+        none, posterior = np.zeros(0), problem.posterior
         if posterior is None:
             return cls(points, densities, none, none, (), none, none, "")
         data, predictor, errors, validation = posterior.data, posterior.model.predictor, none, ""
@@ -55,8 +54,9 @@ class Backdrop:
 
 def _prior_band(posterior: Posterior, team: Team, seed: int) -> Floats:
     prior = posterior.model.prior
-
-    z = stream(seed, Purpose.BACKDROP).standard_normal((PRIOR_TASKS, PRIOR_DRAWS_A_TASK, len(prior)))
+    z = np.split(
+        prior.draw_scores(PRIOR_TASKS * PRIOR_DRAWS_A_TASK, stream(seed, Purpose.BACKDROP)), PRIOR_TASKS
+    )
     with posterior.on(team):
         found = np.concatenate(team.map(lambda own: posterior.observer.predict(prior.theta(own)).mean, z))
     found = found[np.isfinite(found).all(axis=1)]

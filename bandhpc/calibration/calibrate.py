@@ -1,6 +1,7 @@
 """`calibrate` and `sample`: posteriors of predictors and likelihoods that are cheap enough to call at every step."""
 
 from collections.abc import Callable, Sequence
+from math import isnan
 from typing import Any, TypedDict, Unpack, overload
 
 from bandhpc.calibration.average import Average
@@ -85,6 +86,11 @@ def _problems(models: Sequence[Model], posterior: Callable[[Model], Posterior], 
     for model in models:
         try:
             possible.append(posterior(model))
+            if isnan(possible[-1].prior.normalisation_error):
+                raise InputError(
+                    f"{model.label}: an average needs its evidence, but its prior is not normalised. Normalise the "
+                    "density and say so, with Joint(..., normalised=True)."
+                )
             problems.append(Problem.of_posterior(possible[-1], team))
         except RuledOutError as error:
             problems.append(Problem.ruled_out(model.name, f"Set aside: {error}"))

@@ -52,8 +52,10 @@ def conclude(
     """The result, and those of its warnings that more sampling would not mend. `brief` stores fewer predictions."""
     prior, plan, calls, posterior = problem.prior, state.plan, state.calls, problem.posterior
     log_likelihood = as_chains(state.trace.cold_log_likelihood, plan.chains)
-    z = as_chains(state.trace.z, plan.chains).reshape(log_likelihood.size, len(prior))
-    theta = prior.theta(z)
+    z = problem.scores(as_chains(state.trace.z, plan.chains).reshape(log_likelihood.size, len(prior)))
+    theta, normal_scores = prior.theta(z), prior.normal_scores(z)
+    if prior.has_factor:
+        log_likelihood = log_likelihood - prior.log_factor(z).reshape(log_likelihood.shape)
 
     flaws, warnings = problem.review(theta)
     if beyond := prior.out_of_reach(z):
@@ -83,10 +85,11 @@ def conclude(
         failed_calls=calls.failed,
         settings={**asdict(plan), **limits, "matrix_ranks": shared, "finished": finished},
         fingerprint=problem.fingerprint | {"models": None},
-        backdrop=Backdrop.of(problem, z, team if predictions and not brief else None, plan.seed),
+        backdrop=Backdrop.of(problem, normal_scores, team if predictions and not brief else None, plan.seed),
         predictions=predictions,
         refinement=problem.refinement,
-        information=dict(zip(prior.names, map(_information, z.T), strict=True)),
+        information=dict(zip(prior.names, map(_information, normal_scores.T), strict=True)),
+        normalisation_error=prior.normalisation_error,
         versions=dict(versions()),
     )
     return result, flaws

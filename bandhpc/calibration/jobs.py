@@ -27,6 +27,7 @@ Found = TypeVar("Found", Result, Average, covariant=True)
 class Job(Protocol[Progress, Found]):
     """`start`, `run` and the `conclude` of a finished run are collective."""
 
+    problems: Sequence[Problem]
     targets: list[Target]
 
     def fingerprint(self) -> dict[str, Any]: ...
@@ -49,6 +50,7 @@ class Job(Protocol[Progress, Found]):
 class OneModel:
     def __init__(self, problem: Problem, limits: Mapping[str, int], team: Team) -> None:
         self._problem, self._limits, self._team, self.targets = problem, limits, team, [problem.target]
+        self.problems: Sequence[Problem] = [problem]
 
     def fingerprint(self) -> dict[str, Any]:
         return self._problem.fingerprint | {"models": None}
@@ -83,17 +85,17 @@ class SeveralModels:
     def __init__(
         self, problems: Sequence[Problem], weights: Sequence[float], limits: Mapping[str, int], team: Team
     ) -> None:
-        self._problems, self._weights, self._limits, self._team = problems, list(weights), limits, team
+        self.problems, self._weights, self._limits, self._team = problems, list(weights), limits, team
         self.targets = [replace(each.target, label=f"{each.name}: ") for each in problems]
         self._averaging = Averaging(self.targets, np.array(weights), team, **limits)
 
     def fingerprint(self) -> dict[str, Any]:
         own = {
             f'{key} of "{each.name}"': value
-            for each in self._problems
+            for each in self.problems
             for key, value in each.fingerprint.items()
         }
-        return {"models": [each.name for each in self._problems], "prior weights": self._weights} | own
+        return {"models": [each.name for each in self.problems], "prior weights": self._weights} | own
 
     def start(self, plan: Plan) -> Survey:
         seeds = stream(plan.seed, Purpose.MODEL).choice(2**32, len(self.targets), replace=False).tolist()
@@ -115,7 +117,7 @@ class SeveralModels:
     def outlook(self, progress: Survey) -> Outlook:
         standing, named = (
             self._averaging.standing(progress),
-            zip(self._problems, progress.states, strict=True),
+            zip(self.problems, progress.states, strict=True),
         )
         unfinished = [
             (each.name, state) for model, (each, state) in enumerate(named) if standing.shortfalls(model)
@@ -127,7 +129,7 @@ class SeveralModels:
         faults = spent(self._shortfalls(progress), progress.calls, limits, finished=finished)
         faults, notes = faults + self._disagreements(progress), []
         results = {}
-        for model, (problem, state) in enumerate(zip(self._problems, progress.states, strict=True)):
+        for model, (problem, state) in enumerate(zip(self.problems, progress.states, strict=True)):
             major, own = (
                 standing.is_major(model),
                 state.diagnostics.shortfalls(limits["ess"], problem.prior.names),
@@ -146,7 +148,7 @@ class SeveralModels:
             notes += [f"{problem.name}: {remark}" for remark in remarks]
         if finished and progress.jumps and (unchecked := standing.unchecked(progress.jumps)):
             notes.append(
-                f"Too few jumps reached {quoted(self._problems[model].name for model in unchecked)} to check the "
+                f"Too few jumps reached {quoted(self.problems[model].name for model in unchecked)} to check the "
                 "probability, which rests on the models' own evidences."
             )
         settings = {**asdict(progress.plan), **limits, "finished": finished}
@@ -163,7 +165,7 @@ class SeveralModels:
         )
 
     def _shortfalls(self, survey: Survey) -> list[str]:
-        standing, problems = self._averaging.standing(survey), self._problems
+        standing, problems = self._averaging.standing(survey), self.problems
         return [
             f"{problem.name}: {shortfall}"
             for model, problem in enumerate(problems)
@@ -171,7 +173,7 @@ class SeveralModels:
         ]
 
     def _disagreements(self, survey: Survey) -> list[str]:
-        found, problems = [], self._problems
+        found, problems = [], self.problems
         for model, how in self._averaging.standing(survey).disagreements(survey.jumps).items():
             best = problems[survey.jumps.best if survey.jumps else 0].name
             found.append(f'ln of the Bayes factor of "{problems[model].name}" against "{best}" is {how}.')

@@ -5,9 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 from scipy.optimize import least_squares
-from scipy.special import ndtri
-from scipy.stats import qmc
 
+from bandhpc.calibration.search import Inside, search_within
 from bandhpc.core.arrays import Floats
 from bandhpc.core.data import Data
 from bandhpc.core.errors import InputError, ModelError
@@ -59,11 +58,19 @@ def calibrate_l2(
         def descend(start: Floats) -> tuple[float, Floats]:
             if np.isnan(misses(start)).any():
                 return np.inf, start
-            found = least_squares(misses, start, bounds=(-FARTHEST_Z, FARTHEST_Z), jac="3-point")
-            return float(found.cost), found.x
+
+            def fit(inside: Inside, z: Floats) -> Floats:
+                def within(at: Floats) -> Floats:
+                    return misses(inside(at[None])[0])
+
+                return least_squares(within, z, bounds=(-FARTHEST_Z, FARTHEST_Z), jac="3-point").x
+
+            end = search_within(prior, start, fit)
+            return float((misses(end) ** 2).sum() / 2), end
 
         with team.in_groups(model.ranks):
-            trials = ndtri(qmc.Sobol(len(prior), rng=np.random.default_rng(0)).random(TRIALS)).clip(-3, 3)
+            trials = prior.draw_scores(TRIALS, np.random.default_rng(0))
+            trials = trials[np.abs(trials).max(axis=1) < FARTHEST_Z]
             costs = team.map(lambda z: float((misses(z) ** 2).sum()), trials)
             ends = team.map(descend, trials[np.argsort(costs, kind="stable")[:STARTS]])
         cost, z = min(ends, key=lambda end: end[0])

@@ -7,6 +7,8 @@ from typing import Any
 
 import numpy as np
 
+from bandhpc.calibration.prior_target import under_prior
+from bandhpc.calibration.usable_runs import failure_warnings
 from bandhpc.core.arrays import Floats, as_floats
 from bandhpc.core.errors import InputError
 from bandhpc.core.predictor import FailedCallError
@@ -38,7 +40,8 @@ class Problem:
         """Collective."""
         check_size(posterior.prior)
         with posterior.on(team):
-            return cls(posterior.model.name, posterior.prior, posterior.target(), posterior)
+            target = under_prior(posterior.target(), posterior.prior)
+        return cls(posterior.model.name, posterior.prior, target, posterior)
 
     @classmethod
     def ruled_out(cls, name: str, reason: str) -> "Problem":
@@ -57,9 +60,20 @@ class Problem:
                 return np.concatenate([_checked_call(function, point, point[None]) for point in theta])
 
         check_size(prior)
-        return cls(
-            "likelihood", prior, Target(len(prior), log_likelihood, piece=None if vectorized else PLAIN_PIECE)
-        )
+        target = Target(len(prior), log_likelihood, piece=None if vectorized else PLAIN_PIECE)
+        return cls("likelihood", prior, under_prior(target, prior))
+
+    def scores(self, sampled: Floats) -> Floats:
+        """The parameters' scores at points (..., p) of the sampler."""
+        return self.prior.copula.correlated(sampled)
+
+    def trial_points(self) -> Floats:
+        """In the prior's bulk. A batch that is not square shows a function that takes its rows for parameters."""
+        prior, rng = self.prior, np.random.default_rng(0)
+        count = 1 if self.target.piece else len(prior) + 1
+        if prior.has_factor:
+            return prior.copula.independent(prior.draw_scores(count, rng))
+        return rng.uniform(-1, 1, (count, len(prior)))
 
     @cached_property
     def fingerprint(self) -> dict[str, Any]:
@@ -82,6 +96,9 @@ class Problem:
             found, bearable = review(observer, emulator, own_theta(theta))
             owner = "" if observer.model.name == self.name else f"{observer.model.name}: "
             (warnings if bearable else flaws).extend(owner + each for each in found)
+            if not self.refinement and not set(observer.model.prior.names) & set(self.prior.classified):
+                among = _among_failures(emulator, own_theta(theta)[:, observer.model.columns])
+                warnings += [owner + each for each in among]
         if self.refinement and self.posterior and isinstance(self.posterior.likelihood, EmulatedLikelihood):
             faults = self.refinement.shortfalls(effect_of_strays(self.posterior.likelihood, theta))
             return faults + flaws, self.refinement.cautions() + warnings
@@ -90,6 +107,12 @@ class Problem:
     def _emulators(self) -> list[tuple[Emulator, Observer, Callable[[Floats], Floats]]]:
         parts = self.posterior.model.parts(self.posterior.observer) if self.posterior else []
         return [(each, *part) for part in parts if isinstance(each := part[0].model.predictor, Emulator)]
+
+
+def _among_failures(emulator: Emulator, theta: Floats) -> list[str]:
+    fit = emulator.fit
+    failed = getattr(fit, "failed", theta[:0])
+    return failure_warnings(fit.points, fit.box.points(failed), fit.box.points(theta))
 
 
 def check_size(prior: Prior) -> None:

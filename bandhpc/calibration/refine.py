@@ -10,6 +10,7 @@ from typing import Any
 from bandhpc.calibration.checkpoints import stored_run
 from bandhpc.calibration.jobs import OneModel
 from bandhpc.calibration.options import Options
+from bandhpc.calibration.prior_target import under_prior
 from bandhpc.calibration.problem import Problem, check_size
 from bandhpc.calibration.result import Result
 from bandhpc.calibration.result_file import Stored
@@ -112,7 +113,14 @@ def refine(
             asked = {"seed": seed, "budget": budget, **choices}
             schedule = _schedule(campaign, problem, asked, len(prior), team.size // (predictor.ranks or 1))
             refinement = run_refinement(
-                campaign, prior, data, schedule, team, noisy=predictor.takes_seed, final_draws=final_draws
+                campaign,
+                prior,
+                data,
+                schedule,
+                team,
+                noisy=predictor.takes_seed,
+                under_prior=under_prior,
+                final_draws=final_draws,
             )
         return solve(
             job(refinement.emulator, refinement), options, team, workspace, None if fresh else earlier

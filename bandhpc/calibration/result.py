@@ -16,6 +16,8 @@ from bandhpc.core.names import Names
 from bandhpc.refinement.record import Refinement
 from bandhpc.sampling.verdict import Diagnostics
 
+NO_EVIDENCE = "There is no ln Z, since the prior is not normalised."
+
 Derived = Callable[[dict[str, Floats]], ArrayLike]
 
 
@@ -39,6 +41,7 @@ class Result:
     information: dict[str, float] = field(default_factory=dict)  # gained about each parameter, in bits
     seconds: dict[str, list[float]] = field(default_factory=dict)  # of each rank, by activity
     versions: dict[str, str] = field(default_factory=dict)
+    normalisation_error: float = 0.0  # of ln of the prior's; NaN if that is not normalised
 
     @property
     def parameters(self) -> Names:
@@ -55,12 +58,13 @@ class Result:
 
     @property
     def log_evidence(self) -> float:
-        return self.diagnostics.evidence.value
+        """NaN if the prior is not normalised."""
+        return np.nan if np.isnan(self.normalisation_error) else self.diagnostics.evidence.value
 
     @property
     def log_evidence_error(self) -> float:
-        """One standard error, from Monte Carlo noise."""
-        return self.diagnostics.evidence.error
+        """One standard error, from Monte Carlo noise in the sampler and in the prior's normalisation."""
+        return float(np.sqrt(self.diagnostics.evidence.error**2 + self.normalisation_error**2))
 
     @property
     def ess(self) -> dict[str, float]:
@@ -114,7 +118,8 @@ class Result:
                 for name, band in self.weights.items()
             ]
             lines += [*table_lines([["weight over the data", "least", "mean", "most"], *rows]), ""]
-        lines.append(f"ln Z = {self.log_evidence:.3f} +- {self.log_evidence_error:.3f}")
+        evidence = f"ln Z = {self.log_evidence:.3f} +- {self.log_evidence_error:.3f}"
+        lines.append(NO_EVIDENCE if np.isnan(self.normalisation_error) else evidence)
         if self.draws:
             lines.append(
                 f"{chains} chains of {length} draws, {len(found.betas)} rungs, {found.round_trips} round trips, "

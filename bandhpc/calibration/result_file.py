@@ -22,7 +22,7 @@ from bandhpc.storage.netcdf import Arrays, Group
 from bandhpc.storage.records import flatten, pack, restore, unpack
 
 _COMMON_FIELDS = ("converged", "warnings", "calls", "settings", "fingerprint", "versions", "seconds")
-_RESULT_FIELDS = ("name", "failed_calls", "information", *_COMMON_FIELDS)
+_RESULT_FIELDS = ("name", "failed_calls", "information", "normalisation_error", *_COMMON_FIELDS)
 _AVERAGE_FIELDS = ("prior_weights", *_COMMON_FIELDS)
 _BY_DRAW = ("chain", "draw")
 _JUMPS = "jumps_between_models"
@@ -144,6 +144,6 @@ def _read_model(metadata: Metadata, groups: Mapping[Any, Arrays]) -> tuple[Resul
         backdrop=unpack(Backdrop, metadata["backdrop"], groups["sampler"]["backdrop"]),
         predictions=predictions,
         refinement=refinement,
-        **{name: metadata[name] for name in _RESULT_FIELDS},
+        **{name: metadata[name] for name in _RESULT_FIELDS if name in metadata},  # older files lack some
     )
     return result, state

@@ -13,6 +13,7 @@ from bandhpc.calibration.jobs import Found, Job, Progress
 from bandhpc.calibration.options import DEFAULT_CHAINS, Options
 from bandhpc.calibration.result_file import Stored
 from bandhpc.calibration.resume import earlier_plan, require_same_problem
+from bandhpc.core.arrays import Floats
 from bandhpc.core.context import holding
 from bandhpc.core.errors import InputError
 from bandhpc.parallel.ledger import seconds_spent
@@ -35,8 +36,8 @@ def solve(
 ) -> Found:
     """`stored` is the run to go on from, if any. Whatever else the output holds is replaced."""
     team.require_same(job.fingerprint() | options.plan | options.limits)
-    for target in job.targets:
-        _try_on_every_rank(target, team)
+    for problem, target in zip(job.problems, job.targets, strict=True):
+        _try_on_every_rank(target, problem.trial_points(), team)
     if workspace is None:
         with holding(memo.likelihoods, None):  # not that of a run whose simulator has called this one
             done = job.run(job.start(_new_plan(job, options, team)), lambda _: None)
@@ -118,12 +119,8 @@ class _Keeper(Generic[Progress]):
         return self._saved is latest
 
 
-def _try_on_every_rank(target: Target, team: Team) -> None:
+def _try_on_every_rank(target: Target, z: Floats, team: Team) -> None:
     """So that a model which does not fit the data, or differs between ranks, is refused before any is sampled."""
-    # A batch that is not square shows a function that takes its rows for parameters.
-    z = np.random.default_rng(0).uniform(
-        -1, 1, (1 if target.piece else target.dimension + 1, target.dimension)
-    )
     with team.in_groups(target.ranks):
         found = np.fmax(team.map(lambda _: target.log_likelihood(z)[0], range(team.group.count)), -np.inf)
     for group in np.flatnonzero(~np.isclose(found, found[0], rtol=1e-6, atol=1e-4))[:1]:

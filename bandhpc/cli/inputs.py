@@ -7,7 +7,7 @@ from typing import Any
 from bandhpc.cli.data_files import DataFiles
 from bandhpc.cli.discrepancies import StudyDiscrepancy, discrepancy_columns, read_discrepancy
 from bandhpc.cli.fixed_files import StudyPrediction
-from bandhpc.cli.priors import read_prior_table
+from bandhpc.cli.priors import joined, read_prior_table
 from bandhpc.cli.run_files import RunTables, Wanted, read_runs
 from bandhpc.cli.section import located
 from bandhpc.cli.simulators import StudySimulator
@@ -55,6 +55,7 @@ def _read_model(study: Study, model: StudyModel, data: Data | None, files: DataF
     prior, source, prior_place = model.prior, model.source, f"{study.file}, {model.key}.prior"
     if isinstance(prior, Path):
         prior, prior_place = read_prior_table(prior), str(prior)
+    prior = joined(prior, model.keys)
     discrepancy = read_discrepancy(model.discrepancy, files) if model.discrepancy and files else None
 
     if isinstance(source, SavedEmulator):

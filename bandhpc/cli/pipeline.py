@@ -1,9 +1,8 @@
 """What a study asks for, as calls of the library. Everything here is collective over the whole job."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from dataclasses import dataclass
-from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,6 +12,7 @@ from bandhpc.calibration.refine import refine
 from bandhpc.calibration.result import Result
 from bandhpc.calibration.result_file import load
 from bandhpc.calibration.resume import another_problem
+from bandhpc.calibration.usable_runs import classify_runs
 from bandhpc.cli.inputs import EmulatorFit, ModelInputs, read_inputs
 from bandhpc.cli.log_options import LogOptions, overriding_log_options
 from bandhpc.cli.section import located
@@ -21,6 +21,7 @@ from bandhpc.cli.study import Study, StudyModel, read_study
 from bandhpc.cli.user_code import load_simulator
 from bandhpc.core.data import Data
 from bandhpc.core.errors import InputError
+from bandhpc.core.prior import Prior
 from bandhpc.emulation.fit import emulate
 from bandhpc.models.discrepancy import Discrepancy
 from bandhpc.models.model import Model
@@ -55,11 +56,12 @@ class Part:
         """The size of its design, if it has one to simulate."""
         return self.inputs.source.runs if isinstance(self.inputs.source, StudySimulator) else None
 
-    def model(self, predictor: Any) -> Model:
-        stated = self.stated
-        return Model(
-            predictor, self.inputs.prior, name=stated.name, weight=stated.weight, discrepancy=self.discrepancy
-        )
+    def model(self, predictor: Any, runs: Runs | None = None) -> Model:
+        """`runs` are those that the predictor emulates."""
+        stated, prior = self.stated, self.inputs.prior
+        if stated.usable and runs:
+            prior = Prior(prior, usable=classify_runs(runs))
+        return Model(predictor, prior, name=stated.name, weight=stated.weight, discrepancy=self.discrepancy)
 
 
 @dataclass(frozen=True)
@@ -104,7 +106,7 @@ class Pipeline:
             with open_team(self.comm) as team:
                 self.check_mixes()
                 team.on_root(self._refuse_outdated_result)
-            models = self._averaged([part.model(self._predictor(part)) for part in self.parts])
+            models = self._averaged([self._model(part) for part in self.parts])
             return calibrate(models if len(models) > 1 else models[0], data, **options)
 
     def check_output(self) -> None:
@@ -145,19 +147,18 @@ class Pipeline:
             by_name[each.name] = each.make(by_name)
         return [by_name[name] for name in self.study.averaged]
 
-    def _predictor(self, part: Part) -> Any:
+    def _model(self, part: Part) -> Model:
         source = part.inputs.source
         if isinstance(source, StudySimulator):
             if not source.runs:
-                return part.simulator
+                return part.model(part.simulator)
             source = EmulatorFit(self._simulate(part), source.emulator_options)
         if not isinstance(source, EmulatorFit):
-            return source
-        fit = partial(emulate, source.runs, data=self.data, comm=self.comm, **source.options)
-        if len(self.study.models) == 1:
-            return fit()
-        with located(f'model "{part.stated.name}"'):
-            return fit()
+            return part.model(source)
+        with located(f'model "{part.stated.name}"') if len(self.study.models) > 1 else nullcontext():
+            return part.model(
+                emulate(source.runs, data=self.data, comm=self.comm, **source.options), source.runs
+            )
 
     def _refuse_outdated_result(self) -> None:
         """Before any call, since new runs make a new emulator and so another problem."""

@@ -13,6 +13,8 @@ from bandhpc.core.errors import InputError
 from bandhpc.core.names import quoted
 from bandhpc.core.prior import Prior
 
+JOINT_KEYS = ("correlations", "constraints", "usable")  # of a model, beside its prior
+
 
 def read_prior_table(path: Path) -> Prior:
     """Uniform priors between `min` and `max`, in the table's order."""
@@ -30,6 +32,30 @@ def read_inline_prior(prior: Section) -> Prior:
     distributions = {name: distribution(prior, name) for name in prior.entries}
     with located(prior.file):
         return Prior(distributions)
+
+
+def joined(prior: Prior, model: Section) -> Prior:
+    """With the model's correlations and constraints."""
+    correlations = _correlations(model) if "correlations" in model else None
+    with located(model.place("correlations")):
+        prior = Prior(prior, correlations=correlations) if correlations else prior
+    if "constraints" not in model:
+        return prior
+    single = isinstance(model.value("constraints"), str)
+    constraints = [model.text("constraints")] if single else model.texts("constraints")
+    with located(model.place("constraints")):
+        return Prior(prior, constraints=constraints)
+
+
+def _correlations(model: Section) -> dict[tuple[str, str], float]:
+    found: dict[tuple[str, str], float] = {}
+    for pair in model.sections("correlations"):
+        pair.allow(("parameters", "correlation"))
+        names = pair.texts("parameters")
+        if len(names) != 2 or (names[0], names[1]) in found:
+            raise pair.refusal("parameters", "two names that no other entry has")
+        found[names[0], names[1]] = pair.number("correlation")
+    return found
 
 
 def distribution(prior: Section, name: str) -> Any:

@@ -10,7 +10,7 @@ from bandhpc.cli.data_files import DATA_KEYS
 from bandhpc.cli.fixed_files import FIXED_KEYS, StudyPrediction
 from bandhpc.cli.log_options import LogOptions, study_log_options
 from bandhpc.cli.mixes import StudyMix, needed_for, read_averaged, read_mixes
-from bandhpc.cli.priors import read_inline_prior
+from bandhpc.cli.priors import JOINT_KEYS, read_inline_prior
 from bandhpc.cli.run_files import RUN_KEYS, RunTables
 from bandhpc.cli.section import Section
 from bandhpc.cli.simulators import FUNCTION_KEYS, PROGRAM_KEYS, StudySimulator, read_simulator
@@ -21,7 +21,7 @@ from bandhpc.simulation.store import runs_beside
 # The least value of each option of `calibrate`. Their defaults are left to it.
 _SAMPLER_OPTIONS = {"seed": 0, "ess": 1, "chains": 2, "max_calls": 1, "tiles": 1, "matrix_ranks": 1}
 _TOP_LEVEL = (*_SAMPLER_OPTIONS, "output", "average", "wall_time")
-_MODEL_KEYS = ("name", "weight", "prior", "discrepancy")
+_MODEL_KEYS = ("name", "weight", "prior", "discrepancy", *JOINT_KEYS)
 # Each way to give a model's predictions, and the keys that go with it.
 _SOURCES = {
     "design": RUN_KEYS,
@@ -48,6 +48,8 @@ class StudyModel:
     prior: Prior | Path
     source: Source
     discrepancy: Section | None
+    keys: Section
+    usable: bool  # whether a classifier of its runs multiplies the prior
     needed: bool = True  # for what is averaged
 
 
@@ -132,6 +134,11 @@ def _read_model(model: Section) -> StudyModel:
     if "prior" in model or "prediction" not in model:
         inline = isinstance(model.value("prior"), dict)
         prior = read_inline_prior(model.section("prior")) if inline else model.path("prior")
+    usable = "usable" in model and model.flag("usable")
+    if usable and "design" not in model and "runs" not in model:
+        raise InputError(
+            f'{model.place("usable")}: the classifier is fitted to a "design" or to "runs", but there is neither.'
+        )
     return StudyModel(
         name=model.text("name") if "name" in model else "model",
         key=model.prefix.rstrip("."),
@@ -139,6 +146,8 @@ def _read_model(model: Section) -> StudyModel:
         prior=prior,
         source=_read_source(model),
         discrepancy=model.section("discrepancy") if "discrepancy" in model else None,
+        keys=model,
+        usable=usable,
     )
 
 

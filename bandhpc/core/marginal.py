@@ -3,13 +3,18 @@
 from typing import Any
 
 import numpy as np
-from scipy.special import ndtr
+from scipy.special import ndtr, ndtri
 
 from bandhpc.core.arrays import Floats
 from bandhpc.core.errors import InputError
 
 # Beyond this the normal's tail probability underflows, so no quantile function can follow.
 FARTHEST_Z = 37.0
+
+
+def log_normal(z: Floats) -> Floats:
+    logs: Floats = -(z**2 + np.log(2 * np.pi)) / 2
+    return logs
 
 
 class Marginal:
@@ -27,6 +32,7 @@ class Marginal:
         self._lower_quantile, self._upper_quantile, self.log_density = (
             getattr(distribution, method) for method in methods
         )
+        self._distribution, self._upper_tail = distribution, "ccdf" if newer else "sf"
         try:
             with np.errstate(invalid="ignore"):
                 low, middle, high = (np.asarray(self._lower_quantile(p)) for p in ndtr([-1.0, 0.0, 1.0]))
@@ -60,3 +66,10 @@ class Marginal:
                     theta[side] = quantile(tail[side])
         # Many a model is singular at a bound itself, which rounding would otherwise reach.
         return theta.clip(*self._inside)
+
+    def z(self, theta: Floats) -> Floats:
+        if self._line:
+            return (theta - self._line[0]) / self._line[1]
+        lower, upper = self._distribution.cdf(theta), getattr(self._distribution, self._upper_tail)(theta)
+        z: Floats = np.where(lower < upper, ndtri(lower), -ndtri(upper))
+        return z.clip(-FARTHEST_Z, FARTHEST_Z)

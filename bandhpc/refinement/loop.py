@@ -18,7 +18,7 @@ from bandhpc.refinement.acquisition import Acquisition
 from bandhpc.refinement.check import Check
 from bandhpc.refinement.record import Refinement
 from bandhpc.refinement.schedule import SETTLED, Schedule, least_design
-from bandhpc.refinement.stage import MOST_STRAY_EFFECT, Stage
+from bandhpc.refinement.stage import MOST_STRAY_EFFECT, Stage, UnderPrior
 from bandhpc.simulation.campaign import Campaign
 from bandhpc.simulation.design import design
 from bandhpc.simulation.runs import Runs
@@ -36,6 +36,7 @@ def run_refinement(
     team: Team,
     *,
     noisy: bool,
+    under_prior: UnderPrior,
     final_draws: Callable[[Emulator], Floats],
 ) -> Refinement:
     """A stored call takes the place of the one that would be chosen, so a rerun repeats no call.
@@ -54,7 +55,12 @@ def run_refinement(
                 "takes_seed=True. If they are the model's own, add them to the data's covariance."
             )
         return Stage(
-            Emulator(fit_runs(runs, data, team, focus=focus), team), prior, data, schedule.seed, team
+            Emulator(fit_runs(runs, data, team, focus=focus), team),
+            prior,
+            data,
+            schedule.seed,
+            team,
+            under_prior,
         )
 
     with quiet("bandhpc.calibration", "bandhpc.sampling", "bandhpc.emulation", "bandhpc.simulation"):

@@ -1,5 +1,6 @@
 """What the runs so far say about the posterior."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -17,6 +18,7 @@ from bandhpc.models.model import Model
 from bandhpc.parallel.team import Team
 from bandhpc.sampling.plan import Plan, Purpose, stream
 from bandhpc.sampling.sampler import run_sampler
+from bandhpc.sampling.target import Target
 from bandhpc.simulation.runs import Runs
 from bandhpc.storage.memo import remembered_fit
 
@@ -28,6 +30,8 @@ THOROUGH_ESS = 2000
 MOST_STRAY_EFFECT = 0.08
 HOPEFUL_CAUTION = 0.5
 
+UnderPrior = Callable[[Target, Prior], Target]  # adds what a prior has beyond independent parameters
+
 
 @dataclass(frozen=True)
 class Stage:
@@ -38,6 +42,7 @@ class Stage:
     data: Data
     seed: int
     team: Team
+    under_prior: UnderPrior
 
     @cached_property
     def model(self) -> Model:
@@ -114,7 +119,7 @@ class Stage:
         return remembered_fit(inputs, lambda: self._sample(likelihood, count, ess).ravel()).reshape(count, -1)
 
     def _sample(self, likelihood: EmulatedLikelihood, count: int, ess: int) -> Floats:
-        target = likelihood.target()
+        target = self.under_prior(likelihood.target(), self.prior)
         rng = stream(self.seed, Purpose.REFINE, len(self.emulator.fit.points))
         plan = Plan(int(rng.integers(2**32)), chains=4, tiles=2, ladders_per_tile=4)
         state = run_sampler(
@@ -125,7 +130,7 @@ class Stage:
             max_calls=max(ROUGH_CALLS, CALLS_AN_ESS * ess),
             keep=lambda _: None,
         )
-        z = state.trace.z.reshape(-1, len(self.prior))
+        z = self.prior.copula.correlated(state.trace.z.reshape(-1, len(self.prior)))
         return self.prior.theta(z[np.resize(rng.permutation(len(z)), count)])
 
 

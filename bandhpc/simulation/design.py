@@ -3,8 +3,6 @@
 from typing import Any
 
 import numpy as np
-from scipy.special import ndtri
-from scipy.stats import qmc
 
 from bandhpc.core.arrays import Floats, whole_number
 from bandhpc.core.errors import InputError
@@ -32,7 +30,8 @@ class Design(np.ndarray[tuple[int, ...], np.dtype[np.float64]]):
 
 
 def design(prior: Prior | PriorLike, points: int, *, seed: int = 0) -> Floats:
-    """`points` rows that fill the prior evenly, with a column a parameter: a scrambled Sobol sequence.
+    """`points` rows that fill the prior evenly, with a column a parameter: a scrambled Sobol sequence,
+    less the points that its constraints or its classifier reject.
 
     A longer design with the same seed starts with the shorter one, so its runs can be extended. The default
     seed is fixed, so that every rank, and every restart, makes the same points.
@@ -41,9 +40,9 @@ def design(prior: Prior | PriorLike, points: int, *, seed: int = 0) -> Floats:
     if not len(prior):
         raise InputError("prior: expected at least one parameter to vary, but found none.")
     points = whole_number(points, "points", least=1, most=MOST_POINTS)
-    sobol = qmc.Sobol(len(prior), rng=np.random.default_rng(whole_number(seed, "seed", least=0)))
-    # Drawn one and then the rest, since SciPy warns of a first draw that is no power of 2.
-    quantiles = np.vstack([sobol.random(1), sobol.random(points - 1)]) + 0.5 / 2**sobol.bits
-    made = prior.theta(ndtri(quantiles)).view(Design)
+    theta = prior.draw(points, seed=seed)
+    if prior.has_factor and (distinct := len(np.unique(theta, axis=0))) < points:
+        raise InputError(f"points is {points}, but the draws of this joint prior give only {distinct}.")
+    made = theta.view(Design)
     made.parameters = prior.names
     return made

@@ -1,0 +1,42 @@
+"""The sampler knows only independent standard normals. All else of a prior goes into its target."""
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from bandhpc.core.arrays import Floats
+from bandhpc.core.copula import Copula
+from bandhpc.core.prior import Prior
+from bandhpc.sampling.target import Force, Target
+
+
+def under_prior(target: Target, prior: Prior) -> Target:
+    """From a likelihood of the parameters' scores. A point that is sampled has the scores `prior.copula.correlated`."""
+    if prior.independent:
+        return target
+    copula = prior.copula
+
+    def log_likelihood(independent: Floats) -> Floats:
+        logs = prior.log_factor(z := copula.correlated(independent))
+        if (allowed := logs > -np.inf).any():
+            logs[allowed] += target.log_likelihood(z[allowed])
+        return logs
+
+    return replace(
+        target,
+        log_likelihood=log_likelihood,
+        force=target.force and _CorrelatedForce(target.force, copula),
+        landmarks=None if target.landmarks is None else copula.independent(target.landmarks),
+    )
+
+
+@dataclass(frozen=True)
+class _CorrelatedForce:
+    of_scores: Force
+    copula: Copula
+
+    def freeze(self, z: Floats) -> Floats:
+        return self.of_scores.freeze(self.copula.correlated(z))
+
+    def gradient(self, frozen: Floats, z: Floats) -> Floats:
+        return self.copula.correlated(self.of_scores.gradient(frozen, self.copula.correlated(z)))
