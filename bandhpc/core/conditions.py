@@ -33,7 +33,8 @@ class Constraint:
             Formula(stated, names, condition=True) if isinstance(stated, str) else stated,
         )
         self.identity = self._test.tree if isinstance(self._test, Formula) else id(stated)
-        self.label = f'the constraint "{getattr(stated, "__name__", stated if isinstance(stated, str) else "function")}"'
+        called = stated if isinstance(stated, str) else getattr(stated, "__name__", "function")
+        self.label = f'the constraint "{called}"'
         self.uses: set[str] = set()  # as seen in its calls so far
 
     def weights(self, theta: Floats) -> Floats:

@@ -15,6 +15,7 @@ TABLE_REACH = 6
 CELLS_PER_UNIT = 64
 CELLS = 2 * TABLE_REACH * CELLS_PER_UNIT
 TABLE_TOLERANCE = 2e-7  # in z
+FORCE_TOLERANCE = 2e-4  # which the knots of a fitted marginal meet too
 
 
 class Quantiles:
@@ -33,7 +34,7 @@ class Quantiles:
 
     def theta(self, z: Floats) -> Floats:
         """The parameters (B, p) at z (B, p)."""
-        (constant, linear, square, cube), within, trusted = self._look_up(z)
+        (constant, linear, square, cube), within, trusted = self._look_up(z, TABLE_TOLERANCE)
         theta: Floats = constant + within * (linear + within * (square + within * cube))
         for column, rows in self._untabulated(trusted):
             theta[rows, column] = self.marginals[column].theta(z[rows, column])
@@ -41,7 +42,7 @@ class Quantiles:
 
     def theta_and_slope(self, z: Floats) -> tuple[Floats, Floats]:
         """The parameters, and d theta / d z to the accuracy that a force needs."""
-        (constant, linear, square, cube), within, trusted = self._look_up(z)
+        (constant, linear, square, cube), within, trusted = self._look_up(z, FORCE_TOLERANCE)
         inner = square + within * cube
         outer = linear + within * inner
         theta = constant + within * outer
@@ -66,13 +67,13 @@ class Quantiles:
         # Rounded, so that another SciPy's last digits do not make another prior.
         return [[f"{value:.11g}" for value in marginal.theta(z)] for marginal in self.marginals]
 
-    def _look_up(self, z: Floats) -> tuple[Floats, Floats, Booleans]:
+    def _look_up(self, z: Floats, tolerance: float) -> tuple[Floats, Floats, Booleans]:
         """Each point's cubic, its place in its cell from 0 to 1, and whether the cubic may be used."""
-        coefficients, trusted = self._table
+        coefficients, errors = self._table
         place = np.fmin(np.fmax((z + TABLE_REACH) * CELLS_PER_UNIT, 0.0), CELLS - 1.0)
         cell = place.astype(np.int64)
         index = cell + self._first_cell
-        return coefficients.take(index, axis=1), place - cell, trusted.take(index)
+        return coefficients.take(index, axis=1), place - cell, errors.take(index) < tolerance
 
     @staticmethod
     def _untabulated(trusted: Booleans) -> list[tuple[int, Booleans]]:
@@ -81,8 +82,8 @@ class Quantiles:
         return [(int(column), ~trusted[:, column]) for column in np.flatnonzero(~trusted.all(axis=0))]
 
     @cached_property
-    def _table(self) -> tuple[Floats, Booleans]:
-        """Coefficients (4, p * CELLS) of the cubic through each cell's four nearest nodes, and its check."""
+    def _table(self) -> tuple[Floats, Floats]:
+        """Coefficients (4, p * CELLS) of the cubic through each cell's four nearest nodes, and its error in z."""
         z = np.arange(-2, 2 * CELLS + 3) / (2 * CELLS_PER_UNIT) - TABLE_REACH
         exact = np.array([marginal.theta(z) for marginal in self.marginals]).reshape(-1, len(z))
         nodes, middles = sliding_window_view(exact[:, ::2], 4, axis=1), exact[:, 3:-3:2]
@@ -93,6 +94,6 @@ class Quantiles:
             cube = (far - 3 * rise - fall) / 6
             coefficients = np.array([start, rise - square - cube, square, cube])
             error = start + coefficients[1] / 2 + square / 4 + cube / 8 - middles
-            trusted = np.abs(error) < TABLE_TOLERANCE * CELLS_PER_UNIT * rise
-        trusted[:, [0, -1]] = False  # points beyond the table land in its end cells
-        return np.where(trusted, coefficients, 0.0).reshape(4, -1), trusted.ravel()
+            errors = np.where(rise > 0, np.abs(error) / (CELLS_PER_UNIT * rise), np.inf)
+        errors[:, [0, -1]] = np.inf  # points beyond the table land in its end cells
+        return np.where(errors < FORCE_TOLERANCE, coefficients, 0.0).reshape(4, -1), errors.ravel()
