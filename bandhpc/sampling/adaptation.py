@@ -17,6 +17,8 @@ from bandhpc.sampling.target import Target
 HAMILTONIAN_ACCEPTANCE = 0.78
 ROUGH_FORCE_ACCEPTANCE = 0.5
 LOCAL_ACCEPTANCE = 0.33
+FRESH_PER_ACCEPTED = 1.8  # a fresh draw that is accepted does the work of many local steps
+MOST_FRESH = 0.8
 QUARTER_OSCILLATION = 1.6
 MOST_LEAPFROGS = 20
 LEAPFROG_COST = 0.12  # of an exact likelihood; a count and not a clock, so that runs repeat
@@ -70,7 +72,7 @@ def adapt_steps(settings: Settings, tally: Floats) -> Settings:
         settings,
         leapfrog_steps=steps,
         local_steps=np.minimum(settings.local_steps * factor(LOCAL_ACCEPTANCE, local), 1.5),
-        fresh_shares=fresh.clip(0.1, 0.75),
+        fresh_shares=(FRESH_PER_ACCEPTED * fresh).clip(0.1, MOST_FRESH),
         hamiltonian_share=share,
     )
 

@@ -19,14 +19,15 @@ from bandhpc.sampling.adaptation import (
     with_leapfrogs,
     worth_of_draws,
 )
-from bandhpc.sampling.moves import Mover
-from bandhpc.sampling.plan import Plan, Purpose, stream
+from bandhpc.sampling.bundle import Bundle, bundles
+from bandhpc.sampling.plan import Plan, Purpose
 from bandhpc.sampling.replicas import Replicas
 from bandhpc.sampling.settings import Settings
-from bandhpc.sampling.target import Calls, CountedLikelihood, Target
+from bandhpc.sampling.target import Calls, Target
 
 MOST_LEAPFROGS = 8
-MOST_WALKERS = 8
+LEAST_WALKERS, MOST_WALKERS = 2, 8  # of a ladder
+WALKERS_IN_ALL = 128
 
 logger = logging.getLogger(__name__)
 
@@ -55,8 +56,8 @@ def anneal(
         settings = _settings_at(colder, settings, particles, worth, target)
         steps = 2 if target.force else int(np.clip(0.6 / max(worth, 1e-3), 3, 3 + target.dimension))
         cool = partial(_cool, target, plan, team, settings, particles, len(rungs), steps)
-        tiles, tallies = zip(*team.map(cool, range(plan.tiles)), strict=True)
-        particles, tally = _joined(tiles), np.sum(tallies, axis=0)
+        tiles, tallies = zip(*team.map(cool, bundles(target, plan, team)), strict=True)
+        particles, tally = _joined(tiles), np.concatenate(tallies).sum(axis=0)
         calls += particles.calls
         worth, settings = float(worth_of_draws(tally)[0]), adapt_steps(settings, tally)
         settings = replace(
@@ -99,18 +100,18 @@ def _cool(
     start: Particles,
     rung: int,
     steps: int,
-    tile: int,
+    tiles: range,
 ) -> tuple[Particles, Floats]:
-    rng, likelihood = stream(plan.seed, Purpose.ANNEAL, rung, tile), CountedLikelihood(target)
-    mover, ladders = Mover(settings, likelihood, target.force, target.dear), plan.ladders_of(tile)
+    bundle = Bundle(target, plan, tiles, Purpose.ANNEAL, rung)
+    mover, ladders, shape = bundle.mover(settings), bundle.ladders, (len(tiles), -1)
     z, log_likelihood = start.z[-1, ladders].copy(), start.log_likelihood[-1, ladders].copy()
     history = []
     for step in range(steps):
         team.safe_point()
-        mover.step(z.reshape(1, -1, target.dimension), log_likelihood.reshape(1, -1), step, rng)
+        mover.step(z.reshape(*shape, target.dimension), log_likelihood.reshape(shape), step, bundle.rng)
         history.append((z.copy(), log_likelihood.copy()))
     z, log_likelihood = (np.array(each) for each in zip(*history[(steps - 1) // 2 :], strict=True))
-    return Particles(z, log_likelihood, likelihood.calls), mover.tally
+    return Particles(z, log_likelihood, bundle.counted.calls), bundle.tallies(mover)
 
 
 def _joined(parts: tuple[Particles, ...]) -> Particles:
@@ -125,7 +126,8 @@ def _first_replicas(snapshots: list[tuple[Floats, Floats]], target: Target) -> R
     """Each ladder takes its own particles: one for each warm rung, and several for the cold one."""
     z, log_likelihood = (np.array(each) for each in zip(*snapshots, strict=True))
     rungs, ladders, particles = log_likelihood.shape
-    walkers = min(max(rungs, 4), MOST_WALKERS)
+    # A wide plan has walkers enough, and gains more from shorter steps.
+    walkers = min(max(rungs, 4), MOST_WALKERS, max(WALKERS_IN_ALL // ladders, LEAST_WALKERS))
     if target.force:  # an emulator spends its time in BLAS, which is at its best on batches of eight
         walkers += -(rungs - 1 + walkers) % 8
     rung = np.append(0, np.minimum(np.arange(rungs - 1 + walkers), rungs - 1))[:, None]

@@ -7,6 +7,7 @@ import numpy as np
 from bandhpc.core.arrays import Floats
 from bandhpc.sampling.reference import choose
 from bandhpc.sampling.settings import Settings
+from bandhpc.sampling.streams import Random
 from bandhpc.sampling.target import Dear, log_prior
 
 LEAST_STEP = 0.15
@@ -29,7 +30,7 @@ class CheapMover:
         pivots = np.abs(np.diagonal(self._factors, axis1=2, axis2=3)[..., : self._split])
         self._log_peaks = np.log(references.weights + 1e-300) - np.log(pivots).sum(axis=-1)
 
-    def step(self, z: Floats, log_likelihood: Floats, rng: np.random.Generator) -> None:
+    def step(self, z: Floats, log_likelihood: Floats, rng: Random) -> None:
         """Points (S, L, d) and their ln L, in place."""
         split, shape, cheap = self._split, z.shape[:2], self._order[self._split :]
         white = (z[:, None][..., self._order] - self._means[:, :, None]) @ self._whiteners
@@ -46,13 +47,13 @@ class CheapMover:
             factors = self._factors[place[0], components[place], split:, split:]
             here, at_here = z[place], log_likelihood[place]
             for _ in range(self._dear.cheap_moves):
-                steps = np.minimum(LEAST_STEP ** rng.uniform(-1, 1, (len(here), 1)), 1.0)
+                steps = np.minimum(LEAST_STEP ** (2 * rng.random((len(here), 1)) - 1), 1.0)
                 new_scores = np.sqrt(1 - steps**2) * scores + steps * rng.standard_normal(scores.shape)
                 there = here.copy()
                 there[:, cheap] += (factors @ (new_scores - scores)[..., None])[..., 0]
                 at_there = self._log_likelihood(there)
                 log_ratios = self._betas[place[0]] * (at_there - at_here) + log_prior(there) - log_prior(here)
                 log_ratios += log_prior(scores) - log_prior(new_scores)
-                moves = log_ratios > -rng.standard_exponential(len(here))
+                moves = log_ratios > -rng.standard_exponential(log_ratios.shape)
                 here[moves], at_here[moves], scores[moves] = there[moves], at_there[moves], new_scores[moves]
             z[place], log_likelihood[place] = here, at_here

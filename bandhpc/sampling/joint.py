@@ -24,7 +24,6 @@ from bandhpc.sampling.state import State
 from bandhpc.sampling.target import Calls, CountedLikelihood, Target
 
 WALKERS = 8  # at the cold end of each ladder
-LEAST_BATCH = 64
 
 Value = TypeVar("Value")
 
@@ -144,7 +143,8 @@ class JointLadders:
         def step(model: int, own: Integers, likelihood: CountedLikelihood) -> tuple[Floats, Floats]:
             settings = self._settings[model].take(self._rungs.rows[model, self.rung[own]])
             z, values = self.z[own, None, : dimensions[model]], self.log_likelihood[own, None]
-            mover = Mover(settings, likelihood, self._targets[model].force)
+            force = self._targets[model].force
+            mover = Mover(settings, likelihood, force.gradient if force else None)
             mover.step(z, values, scan, np.random.default_rng([key, own[0]]))
             return z[:, 0], values[:, 0]
 
@@ -178,8 +178,7 @@ class JointLadders:
         tasks: dict[int | None, list[tuple[int, Integers]]] = {}
         for model in np.unique(models[replicas]).tolist():
             own, target = replicas[models[replicas] == model], self._targets[model]
-            most = ceil(len(own) / LEAST_BATCH) if target.piece is None else len(own)
-            batches = min(ceil(self._tiles * len(own) / len(replicas)), most)
+            batches = target.batches(len(own), ceil(self._tiles * len(own) / len(replicas)))
             tasks.setdefault(target.ranks, []).extend((model, part) for part in np.array_split(own, batches))
 
         def counted(task: tuple[int, Integers]) -> tuple[Value, Calls]:

@@ -10,8 +10,6 @@ import numpy as np
 
 from bandhpc.core.arrays import Floats, Integers
 from bandhpc.sampling.reference import References, choose
-from bandhpc.sampling.target import log_prior
-from bandhpc.solvers.constant import LOG_TWO_PI
 
 
 def other_models(shares: Floats, models: Integers, rng: np.random.Generator) -> tuple[Integers, Floats]:
@@ -40,13 +38,13 @@ def jump(
         own, size = np.flatnonzero(models == model), references[model].dimension
         reference, points = references[model].take(rows[model, own]), z[own, None, :size]
         normals[own, :size] = _whitened(reference, points, rng)
-        log_ratios[own] -= _log_prior_over(reference, points)
+        log_ratios[own] -= reference.log_prior_over(points)[:, 0]
     for model in np.unique(others):
         own, size = np.flatnonzero(others == model), references[model].dimension
         reference = references[model].take(rows[model, own])
         points = reference.draw_from(normals[own, None, :size], rng)
         moved[own, :size] = points[:, 0]
-        log_ratios[own] += _log_prior_over(reference, points)
+        log_ratios[own] += reference.log_prior_over(points)[:, 0]
     return moved, log_ratios
 
 
@@ -58,8 +56,3 @@ def _whitened(references: References, z: Floats, rng: np.random.Generator) -> Fl
     precisions = rng.chisquare(references.freedom + references.dimension, len(z))
     normals: Floats = white * np.sqrt(precisions / (references.freedom + np.vecdot(white, white)))[:, None]
     return normals
-
-
-def _log_prior_over(references: References, z: Floats) -> Floats:
-    result: Floats = (log_prior(z) - z.shape[-1] * LOG_TWO_PI / 2 - references.log_density(z))[:, 0]
-    return result

@@ -1,7 +1,7 @@
 """Moves of replicas that leave prior x L^beta as it is. Points are (S, L, d): S settings, L replicas of each."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import IntEnum
 from math import floor
 
@@ -11,9 +11,12 @@ from bandhpc.core.arrays import Booleans, Floats, Integers
 from bandhpc.sampling.cheap_moves import CheapMover
 from bandhpc.sampling.reference import choose
 from bandhpc.sampling.settings import Settings
-from bandhpc.sampling.target import Dear, Force, log_prior
+from bandhpc.sampling.streams import Random
+from bandhpc.sampling.target import Dear, log_prior
 
 SHORT_STEP_SHARE = 0.1
+
+Gradient = Callable[[Floats, Floats], Floats]  # of a force
 
 
 class Kind(IntEnum):
@@ -29,7 +32,7 @@ class Proposal:
     kinds: Integers  # (S, L)
 
 
-def hamiltonian(z: Floats, settings: Settings, force: Force, rng: np.random.Generator) -> Proposal:
+def hamiltonian(z: Floats, settings: Settings, force: Gradient, rng: Random) -> Proposal:
     """A leapfrog trajectory that starts and ends with half a drift, so that its ends need no force."""
     metrics, betas = settings.metrics, settings.betas[:, None, None]
     steps = (settings.leapfrog_steps[:, None] * _jitter(z.shape[:2], 0.25, rng))[..., None]
@@ -38,7 +41,7 @@ def hamiltonian(z: Floats, settings: Settings, force: Force, rng: np.random.Gene
     with np.errstate(all="ignore"):  # a trajectory may diverge, and is then refused
         moved = z + steps / 2 * (momenta @ metrics.mT)
         for left in reversed(range(settings.leapfrogs)):
-            momenta += steps * ((betas * force.gradient(settings.frozen, moved) - moved) @ metrics)
+            momenta += steps * ((betas * force(settings.frozen, moved) - moved) @ metrics)
             moved += (steps if left else steps / 2) * (momenta @ metrics.mT)
         correction = log_prior(momenta) - before
         diverged = ~(np.abs(correction) < 1e6)
@@ -46,7 +49,7 @@ def hamiltonian(z: Floats, settings: Settings, force: Force, rng: np.random.Gene
     return Proposal(moved, correction, np.full(z.shape[:2], Kind.HAMILTONIAN))
 
 
-def mixture(z: Floats, settings: Settings, rng: np.random.Generator) -> Proposal:
+def mixture(z: Floats, settings: Settings, rng: Random) -> Proposal:
     """A fresh draw from the reference, or a Crank-Nicolson step within one of its components.
 
     Both are reversible with respect to the reference, so only its density enters the correction.
@@ -58,8 +61,8 @@ def mixture(z: Floats, settings: Settings, rng: np.random.Generator) -> Proposal
     white = white[np.arange(shape[0])[:, None], components, np.arange(shape[1])] * ~fresh[..., None]
 
     # A Student t is a Gaussian with a random scale: draw that scale, given the point if the move is local.
-    freedom = references.freedom + references.dimension * ~fresh
-    scales = np.sqrt((references.freedom + np.vecdot(white, white)) / rng.chisquare(freedom))
+    squares = rng.chisquare(references.freedom, shape) + ~fresh * rng.chisquare(references.dimension, shape)
+    scales = np.sqrt((references.freedom + np.vecdot(white, white)) / squares)
     steps = np.where(fresh, 1.0, np.minimum(settings.local_steps[:, None] * _jitter(shape, 0.5, rng), 1.0))
     white *= np.sqrt(1 - steps**2)[..., None]
     white += (steps * scales)[..., None] * rng.standard_normal(z.shape)
@@ -67,7 +70,13 @@ def mixture(z: Floats, settings: Settings, rng: np.random.Generator) -> Proposal
     return Proposal(moved, log_density - references.log_density(moved), Kind.LOCAL + fresh)
 
 
-def accepted(log_ratios: Floats, rng: np.random.Generator) -> Booleans:
+def independent(z: Floats, settings: Settings, draws: Floats) -> Proposal:
+    """Draws that were made from the references beforehand."""
+    here, there = map(settings.references.log_density, (z, draws))
+    return Proposal(draws, here - there, np.full(z.shape[:2], Kind.FRESH))
+
+
+def accepted(log_ratios: Floats, rng: Random) -> Booleans:
     return log_ratios > -rng.standard_exponential(log_ratios.shape)
 
 
@@ -78,23 +87,45 @@ class Mover:
         self,
         settings: Settings,
         log_likelihood: Callable[[Floats], Floats],
-        force: Force | None,
+        force: Gradient | None,
         dear: Dear | None = None,
     ) -> None:
         self._settings, self._log_likelihood, self._force = settings, log_likelihood, force
+        self._mixing, self._hamiltonian_share = settings, settings.hamiltonian_share if force else 0.0
         self._cheap = CheapMover(settings, dear, log_likelihood) if dear and dear.cheap_moves else None
+        self._ahead: dict[int, tuple[Floats, Floats]] = {}
+        # Draws that are made early would push the replicas' own factors out of a dear likelihood.
+        self._early_share = (
+            0.0 if dear else float(np.sort(settings.fresh_shares)[(len(settings.betas) - 1) // 2])
+        )
         self._whiteners = np.linalg.inv(settings.frames).mT
         self._first_of_row = len(Kind) * np.arange(len(settings.betas))[:, None]
         # Tries, and sums of acceptance probability and of expected squared jump, for each row and kind.
         self.tally = np.zeros((3, len(settings.betas), len(Kind)))
 
-    def step(self, z: Floats, log_likelihood: Floats, scan: int, rng: np.random.Generator) -> None:
-        settings, share = self._settings, self._settings.hamiltonian_share
-        if self._force and floor((scan + 1) * share + 0.5) > floor(scan * share + 0.5):
-            proposal = hamiltonian(z, settings, self._force, rng)
+    def look_ahead(self, scans: range, ladders: int, rng: Random) -> None:
+        """Fresh draws do not depend on the replicas. So they take whole scans, which are evaluated in one batch."""
+        share, early = self._hamiltonian_share, self._early_share
+        mixing = [scan for scan in scans if not _falls_on(scan, share)]
+        chosen = [scan for scan in mixing if _falls_on(scan - _count_before(scan, share), early)]
+        if chosen:
+            draws = np.array([self._settings.references.draw(ladders, rng) for _ in chosen])
+            values = self._log_likelihood(draws.reshape(-1, *draws.shape[2:])).reshape(draws.shape[:3])
+            self._ahead = dict(zip(chosen, zip(draws, values, strict=True), strict=True))
+        left = (self._settings.fresh_shares - early) / max(1 - early, 1e-9)
+        self._mixing = replace(self._settings, fresh_shares=left)
+
+    def step(self, z: Floats, log_likelihood: Floats, scan: int, rng: Random) -> None:
+        settings = self._settings
+        if scan in self._ahead:
+            draws, proposed = self._ahead.pop(scan)
+            proposal = independent(z, settings, draws)
         else:
-            proposal = mixture(z, settings, rng)
-        proposed = self._log_likelihood(proposal.z)
+            if self._force and _falls_on(scan, self._hamiltonian_share):
+                proposal = hamiltonian(z, settings, self._force, rng)
+            else:
+                proposal = mixture(z, self._mixing, rng)
+            proposed = self._log_likelihood(proposal.z)
         log_ratios = settings.betas[:, None] * (proposed - log_likelihood) + proposal.log_correction
         log_ratios += log_prior(proposal.z) - log_prior(z)
         self._count(proposal.kinds, np.exp(np.minimum(log_ratios, 0.0)), (proposal.z - z) @ self._whiteners)
@@ -114,7 +145,16 @@ class Mover:
             sums += np.bincount(cells, weights, len(sums))
 
 
-def _jitter(shape: tuple[int, ...], spread: float, rng: np.random.Generator) -> Floats:
+def _count_before(scan: int, share: float) -> int:
+    return floor(scan * share + 0.5)
+
+
+def _falls_on(scan: int, share: float) -> bool:
+    """Whether this is one of the evenly spread scans that make up that share."""
+    return _count_before(scan + 1, share) > _count_before(scan, share)
+
+
+def _jitter(shape: tuple[int, ...], spread: float, rng: Random) -> Floats:
     """Factors about 1, and now and then a far smaller one, for a mode or a neck that is narrower than is known."""
     uniforms = rng.random(shape)
     short = 30.0 ** (uniforms / SHORT_STEP_SHARE - 1)

@@ -50,9 +50,6 @@ class Plan:
     def ladders(self) -> int:
         return self.tiles * self.ladders_per_tile
 
-    def ladders_of(self, tile: int) -> slice:
-        return slice(tile * self.ladders_per_tile, (tile + 1) * self.ladders_per_tile)
-
 
 def stream(seed: int, purpose: Purpose, *keys: int) -> np.random.Generator:
     """Random numbers that depend on the seed and these keys, and never on the rank that asks."""

@@ -8,6 +8,9 @@ from math import lgamma
 import numpy as np
 
 from bandhpc.core.arrays import Floats, Integers
+from bandhpc.sampling.streams import Random
+from bandhpc.sampling.target import log_prior
+from bandhpc.solvers.constant import LOG_TWO_PI
 
 
 @dataclass(frozen=True)
@@ -66,9 +69,12 @@ class References:
     def locate(self, z: Floats) -> tuple[Floats, Floats, Floats]:
         """For points (S, L, d): them whitened by each component (S, K, L, d), each component's share of
         the density (S, K, L), and the ln density (S, L)."""
-        white = (z[:, None] - self.means[:, :, None]) @ self._whiteners
+        matrices, origins = self._side_by_side
+        white = (z @ matrices - origins).reshape(*z.shape[:2], *self.means.shape[1:]).swapaxes(1, 2)
         power = -(self.freedom + self.dimension) / 2
-        terms = self._log_peaks + power * np.log1p(np.vecdot(white, white) / self.freedom)
+        terms = self._log_peaks + power * np.log1p(
+            np.einsum("...d,...d->...", white, white, order="C") / self.freedom
+        )
         if terms.shape[1] == 1:
             return white, np.ones_like(terms), terms[:, 0]
         highest = terms.max(axis=1, keepdims=True)
@@ -79,6 +85,11 @@ class References:
     def log_density(self, z: Floats) -> Floats:
         return self.locate(z)[2]
 
+    def log_prior_over(self, z: Floats) -> Floats:
+        """ln of the normalised prior over the reference."""
+        ratios: Floats = log_prior(z) - self.dimension * LOG_TWO_PI / 2 - self.log_density(z)
+        return ratios
+
     def place(self, components: Integers, white: Floats) -> Floats:
         """The points (S, L, d) that have these whitened coordinates in these components (S, L)."""
         if self.weights.shape[1] == 1:
@@ -87,11 +98,11 @@ class References:
         points: Floats = self.means[chosen] + (self.factors[chosen] @ white[..., None])[..., 0]
         return points
 
-    def draw(self, count: int, rng: np.random.Generator) -> Floats:
+    def draw(self, count: int, rng: Random) -> Floats:
         """(S, count, d)."""
         return self.draw_from(rng.standard_normal((len(self.weights), count, self.dimension)), rng)
 
-    def draw_from(self, normals: Floats, rng: np.random.Generator) -> Floats:
+    def draw_from(self, normals: Floats, rng: Random) -> Floats:
         """Draws (S, L, d) that are made of these standard normals."""
         shape = normals.shape[:2]
         white = np.sqrt(self.freedom / rng.chisquare(self.freedom, shape))[..., None] * normals
@@ -100,6 +111,13 @@ class References:
     @cached_property
     def _whiteners(self) -> Floats:
         return np.ascontiguousarray(np.linalg.inv(self.factors).mT)
+
+    @cached_property
+    def _side_by_side(self) -> tuple[Floats, Floats]:
+        """All components' whiteners (S, d, K d) and whitened means, so that a mixture takes one product."""
+        count, width = len(self.means), self.means[0].size
+        matrices = self._whiteners.swapaxes(1, 2).reshape(count, self.dimension, width)
+        return matrices, (self.means[:, :, None] @ self._whiteners).reshape(count, 1, width)
 
     @cached_property
     def _log_peaks(self) -> Floats:

@@ -6,20 +6,22 @@ from math import ceil
 
 import numpy as np
 
-from bandhpc.core.arrays import Floats, Integers
+from bandhpc.core.arrays import Booleans, Floats, Integers
 from bandhpc.parallel.progress import Progress
 from bandhpc.parallel.team import Team
-from bandhpc.sampling.moves import Mover, accepted
-from bandhpc.sampling.plan import Plan, Purpose, stream
+from bandhpc.sampling.bundle import Bundle, bundles
+from bandhpc.sampling.moves import accepted
+from bandhpc.sampling.plan import Plan, Purpose
 from bandhpc.sampling.reference_fit import MOST_POINTS
 from bandhpc.sampling.replicas import Replicas, rows_of_slots
 from bandhpc.sampling.schedule import Round
 from bandhpc.sampling.settings import Settings
-from bandhpc.sampling.target import Calls, CountedLikelihood, Target, log_prior
+from bandhpc.sampling.target import Calls, Target
 from bandhpc.sampling.trace import Trace
 
 SCANS_A_BLOCK = 32  # independent draws are evaluated this many scans ahead, in one batch
 WALKERS_A_DRAW = 5
+FULLY_VISITED_LADDERS = 16
 
 
 @dataclass(frozen=True)
@@ -27,7 +29,7 @@ class Outcome:
     replicas: Replicas
     trace: Trace
     visited: Floats  # (scan, slot, ladder, d): enough of every slot's draws to fit references to
-    tally: Floats  # of the moves, for each slot but the prior's
+    tallies: Floats  # of each tile's moves, for each slot but the prior's
     calls: Calls
 
 
@@ -36,60 +38,62 @@ def calls_a_scan(slots: int, rungs: int) -> int:
     return slots + ceil((slots - rungs) / WALKERS_A_DRAW)
 
 
+def scans_to_visit(recorded: range, ladders: int) -> range:
+    """Neighbouring scans tell much the same, so a plan with more ladders takes fewer of each one's."""
+    wanted = min(MOST_POINTS, FULLY_VISITED_LADDERS * len(recorded))
+    return recorded[:: -ceil(len(recorded) / ceil(wanted / ladders))]
+
+
 def run_round(
     target: Target, plan: Plan, team: Team, settings: Settings, replicas: Replicas, round_: Round, stride: int
 ) -> Outcome:
     label = f"{target.label}Round {round_.number} ({'sampling' if round_.tuned_on else 'tuning'})"
-    own_tiles = len(range(team.group.index, plan.tiles, team.group.count))
-    with Progress(team, label, own_tiles * len(round_.scans)) as progress:
+    work = bundles(target, plan, team)
+    visits = scans_to_visit(range(max(round_.start, 0), round_.stop), plan.ladders)
+    with Progress(
+        team, label, len(work[team.group.index :: team.group.count]) * len(round_.scans)
+    ) as progress:
 
         def after_scan() -> None:
             team.safe_point()
             progress.advance()
 
-        def run_tile(tile: int) -> Outcome:
-            own = replicas.take(slice(None), plan.ladders_of(tile))
-            rng = stream(plan.seed, Purpose.ROUND, round_.number, tile)
-            return Tile(target, settings, own, rng).run(
-                round_, stride, ceil(MOST_POINTS / plan.ladders), after_scan
-            )
+        def run_tiles(tiles: range) -> Outcome:
+            bundle = Bundle(target, plan, tiles, Purpose.ROUND, round_.number)
+            own = replicas.take(slice(None), bundle.ladders)
+            return Scanner(bundle, settings, own).run(round_, stride, visits, after_scan)
 
-        tiles = team.map(run_tile, range(plan.tiles))
+        parts = team.map(run_tiles, work)
     return Outcome(
-        Replicas.joined([tile.replicas for tile in tiles]),
-        Trace.side_by_side([tile.trace for tile in tiles]),
-        np.concatenate([tile.visited for tile in tiles], axis=2),
-        np.sum([tile.tally for tile in tiles], axis=0),
-        sum((tile.calls for tile in tiles), Calls()),
+        Replicas.joined([part.replicas for part in parts]),
+        Trace.side_by_side([part.trace for part in parts]),
+        np.concatenate([part.visited for part in parts], axis=2),
+        np.concatenate([part.tallies for part in parts]),
+        sum((part.calls for part in parts), Calls()),
     )
 
 
-class Tile:
-    """A few ladders, stepped in place."""
+class Scanner:
+    """Steps a bundle's ladders in place."""
 
-    def __init__(
-        self, target: Target, settings: Settings, replicas: Replicas, rng: np.random.Generator
-    ) -> None:
-        self._replicas, self._rng = replicas, rng
+    def __init__(self, bundle: Bundle, settings: Settings, replicas: Replicas) -> None:
+        self._bundle, self._replicas = bundle, replicas
         slots, self._ladders = replicas.log_likelihood.shape
+        self._width = self._ladders // bundle.tiles
         self._cold = len(settings.betas)  # the first cold slot
         self._walkers = slots - self._cold
         self._draws = calls_a_scan(slots, self._cold) - slots
         self._gaps = np.diff(settings.betas, prepend=0.0)[:, None]
-        self._reference = settings.references.take(np.array([-1]))
-        self._likelihood = CountedLikelihood(target)
-        self._mover = Mover(
-            settings.take(rows_of_slots(self._cold, slots)), self._likelihood, target.force, target.dear
-        )
+        self._reference = settings.references.take(np.full(bundle.tiles, -1))
+        self._mover = bundle.mover(settings.take(rows_of_slots(self._cold, slots)))
         self._unmoved = np.arange(slots * self._ladders).reshape(slots, -1)
 
-    def run(self, round_: Round, stride: int, scans_to_visit: int, after_scan: Callable[[], None]) -> Outcome:
+    def run(self, round_: Round, stride: int, visits: range, after_scan: Callable[[], None]) -> Outcome:
         z, log_likelihood, from_prior = self._replicas.arrays()
-        recorded = range(max(round_.scans.start, 0), round_.scans.stop)
-        visits = recorded[:: ceil(len(recorded) / scans_to_visit)]
+        moving, at_moving = self._in_tiles(z[1:]), self._in_tiles(log_likelihood[1:])
         kept, visited, trips = [], [], 0
-        for scan, (hot, cold) in zip(round_.scans, self._independent_draws(len(round_.scans)), strict=True):
-            self._mover.step(z[1:], log_likelihood[1:], scan, self._rng)
+        for scan, hot, cold in self._independent_draws(round_.scans):
+            self._mover.step(moving, at_moving, scan, self._bundle.rng)
             (z[0], log_likelihood[0]), from_prior[0] = hot, True
             trips += self._swap(self._cold + scan % self._walkers)
             self._jump(self._cold + (scan - np.arange(1, self._draws + 1)) % self._walkers, *cold)
@@ -101,24 +105,34 @@ class Tile:
 
         cold_z, kept_log_likelihood, draw_weights = (np.array(each) for each in zip(*kept, strict=True))
         walker_weights = self._log_weights(cold_z, kept_log_likelihood[:, self._cold :])
-        scans = len(recorded)
+        scans = round_.stop - max(round_.start, 0)
         trace = Trace(cold_z, kept_log_likelihood, walker_weights, draw_weights, scans, stride, trips)
-        return Outcome(self._replicas, trace, np.array(visited), self._mover.tally, self._likelihood.calls)
+        tallies = self._bundle.tallies(self._mover)
+        return Outcome(self._replicas, trace, np.array(visited), tallies, self._bundle.counted.calls)
 
     def _independent_draws(
-        self, scans: int
-    ) -> Iterator[tuple[tuple[Floats, Floats], tuple[Floats, Floats, Floats]]]:
+        self, scans: range
+    ) -> Iterator[tuple[int, tuple[Floats, Floats], tuple[Floats, Floats, Floats]]]:
         """For each scan: draws from the prior with their ln L, and from the cold reference with ln L and weight."""
-        for start in range(0, scans, SCANS_A_BLOCK):
-            count, dimension = min(SCANS_A_BLOCK, scans - start), self._reference.dimension
-            hot = self._rng.standard_normal((count, self._ladders, dimension))
-            cold = self._reference.draw(count * self._draws * self._ladders, self._rng)
-            cold = cold.reshape(count, self._draws, self._ladders, dimension)
-            at_hot, at_cold = self._likelihood(hot), self._likelihood(cold)
+        bundle, dimension = self._bundle, self._reference.dimension
+        for start in range(0, len(scans), SCANS_A_BLOCK):
+            block = scans[start : start + SCANS_A_BLOCK]
+            self._mover.look_ahead(block, self._width, bundle.rng)
+            z = np.concatenate(
+                [
+                    bundle.rng.standard_normal((bundle.tiles, len(block) * self._width, dimension)),
+                    self._reference.draw(len(block) * self._draws * self._width, bundle.rng),
+                ],
+                axis=1,
+            )
+            both = (self._by_ladder(each) for each in (z, bundle.likelihood(z)))
+            (hot, cold), (at_hot, at_cold) = (
+                (each[: len(block)], each[len(block) :].reshape(len(block), -1, *each.shape[1:]))
+                for each in both
+            )
+            weights = self._log_weights(cold, at_cold)
             yield from zip(
-                zip(hot, at_hot, strict=True),
-                zip(cold, at_cold, self._log_weights(cold, at_cold), strict=True),
-                strict=True,
+                block, zip(hot, at_hot, strict=True), zip(cold, at_cold, weights, strict=True), strict=True
             )
 
     def _swap(self, walker: int) -> int:
@@ -128,7 +142,7 @@ class Tile:
         sources, flat = self._unmoved[slots], log_likelihood.ravel()
         for parity in (0, 1):
             hotter, colder = sources[parity:-1:2], sources[parity + 1 :: 2]
-            swaps = accepted(self._gaps[parity::2] * (flat[hotter] - flat[colder]), self._rng)
+            swaps = self._accepted(self._gaps[parity::2] * (flat[hotter] - flat[colder]))
             hotter[...], colder[...] = np.where(swaps, colder, hotter), np.where(swaps, hotter, colder)
         z[slots], log_likelihood[slots] = z.reshape(len(flat), -1)[sources], flat[sources]
         from_prior[slots] = from_prior.ravel()[sources]
@@ -139,12 +153,27 @@ class Tile:
     def _jump(self, walkers: Integers, draws: Floats, at_draws: Floats, log_weights: Floats) -> None:
         """Offer draws from the reference to these walkers, which lets them change modes without the ladder."""
         z, log_likelihood = self._replicas.z[walkers], self._replicas.log_likelihood[walkers]
-        jumps = accepted(log_weights - self._log_weights(z, log_likelihood), self._rng)
+        jumps = self._accepted(log_weights - self._log_weights(z, log_likelihood))
         self._replicas.z[walkers] = np.where(jumps[..., None], draws, z)
         self._replicas.log_likelihood[walkers] = np.where(jumps, at_draws, log_likelihood)
 
     def _log_weights(self, z: Floats, log_likelihood: Floats) -> Floats:
-        dimension = z.shape[-1]
-        reference = self._reference.log_density(z.reshape(1, -1, dimension)).reshape(z.shape[:-1])
-        weights: Floats = log_likelihood + (log_prior(z) - reference - dimension * np.log(2 * np.pi) / 2)
-        return weights
+        """At points (..., ladder, d)."""
+        tiles, dimension = self._bundle.tiles, z.shape[-1]
+        by_tile = z.reshape(-1, tiles, self._width, dimension).swapaxes(0, 1).copy()
+        over = self._reference.log_prior_over(by_tile.reshape(tiles, -1, dimension))
+        return log_likelihood + self._by_ladder(over).reshape(log_likelihood.shape)
+
+    def _accepted(self, log_ratios: Floats) -> Booleans:
+        return accepted(self._in_tiles(log_ratios), self._bundle.rng).reshape(log_ratios.shape)
+
+    def _in_tiles(self, array: Floats) -> Floats:
+        """A view of (slot, ladder, ...) in the bundle's shape."""
+        return array.reshape(len(array) * self._bundle.tiles, self._width, *array.shape[2:])
+
+    def _by_ladder(self, array: Floats) -> Floats:
+        """(tile, n x a tile's ladders, ...) as (n, ladder, ...)."""
+        rest = array.shape[2:]
+        return (
+            array.reshape(len(array), -1, self._width, *rest).swapaxes(0, 1).reshape(-1, self._ladders, *rest)
+        )

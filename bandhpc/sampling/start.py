@@ -30,7 +30,7 @@ def begin(target: Target, plan: Plan, team: Team, max_calls: int) -> tuple[Setti
     # An emulator is smooth on the scale of its design, so its modes have wide basins or lie among its runs.
     effort = 1 if target.force else 2 if dimension == 1 or target.dear else 8
     each_ladder = max(
-        ceil(max(128, 6 * dimension) * (1 if target.force or target.dear else 2) / plan.ladders), 8
+        ceil(max(128, 6 * dimension) * (1 if target.force or target.dear else 2) / plan.ladders), 4
     )
     particles = plan.ladders * each_ladder
     draws = max(min(512 * effort, max_calls // 8), particles)
@@ -66,7 +66,9 @@ class _SharedLikelihood:
     def __call__(self, z: Floats) -> Floats:
         points = z.reshape(-1, z.shape[-1])
         values, calls = zip(
-            *self._team.map(self._evaluate, np.array_split(points, min(self._tiles, len(points)))),
+            *self._team.map(
+                self._evaluate, np.array_split(points, self._target.batches(len(points), self._tiles))
+            ),
             strict=True,
         )
         self.calls = sum(calls, self.calls)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from math import prod
+from math import ceil, prod
 from typing import Protocol
 
 import numpy as np
@@ -13,6 +13,7 @@ from bandhpc.storage import memo
 
 PLAIN_PIECE = 64  # for a Python function, or a matrix that one rank factors
 SLOW_PIECE = 4  # for a program, or whatever takes a group of ranks
+LEAST_BATCH = 64  # of a vectorised likelihood, worth a call of its own
 _ON_LIKELIHOODS = Spending("likelihoods")
 
 
@@ -50,6 +51,10 @@ class Target:
     ranks: int | None = None  # that make an evaluation together
     piece: int | None = None  # where each point takes its own time: the most to evaluate without a save
     label: str = ""  # opens its lines in the log, where there are several targets
+
+    def batches(self, points: int, most: int) -> int:
+        """Into how many calls to split these points, for up to `most` groups of ranks to share."""
+        return min(ceil(points / LEAST_BATCH) if self.piece is None else points, most)
 
 
 @dataclass(frozen=True)

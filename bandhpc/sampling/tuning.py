@@ -19,7 +19,7 @@ def retune(
 ) -> tuple[Settings, Replicas]:
     """Each new rung inherits the replicas, the steps and the draws of the nearest old one."""
     rungs, slots = len(settings.betas), len(outcome.replicas.z)
-    tally = np.add.reduceat(outcome.tally, np.arange(rungs), axis=1)
+    tally = np.add.reduceat(outcome.tallies.sum(axis=0), np.arange(rungs), axis=1)
     betas = ladder.respaced(diagnostics.betas, diagnostics.rejection_rates)[1:]
     donors = ladder.nearest_rungs(betas, settings.betas)
     # Swaps refresh a warm rung too, which its tally does not show.

@@ -27,8 +27,7 @@ import bandhpc as bh
 from bandhpc.core.arrays import Floats
 from bandhpc.parallel.team import open_team
 from bandhpc.sampling.plan import Plan
-from bandhpc.sampling.reference_fit import MOST_POINTS
-from bandhpc.sampling.rounds import Tile, calls_a_scan
+from bandhpc.sampling.rounds import Scanner, calls_a_scan, scans_to_visit
 from bandhpc.sampling.sampler import LEAST_KEPT_SCANS, MOST_DRAWS, Sampler, _stride
 from bandhpc.sampling.schedule import Round
 
@@ -64,7 +63,7 @@ class Meter:
                 (Link, "_roll_call", self._roll_called),
                 (Link, "exchange", self._exchanged),
                 (Link, "_poll", self._waited),
-                (Tile, "run", self._stepped),
+                (Scanner, "run", self._stepped),
                 (Sampler, "_run", self._round_ended),
             ):
                 patches.enter_context(patch.object(owner, name, _reporting(getattr(owner, name), note)))
@@ -180,7 +179,7 @@ def modelled_bytes(record: Record, ladders: int, scans: int = LONG_SCANS) -> flo
     walkers, draws = slots - rungs, calls_a_scan(slots, rungs) - slots
     most_kept = max(MOST_DRAWS // (ladders * walkers), LEAST_KEPT_SCANS)
     kept = scans // _stride(scans, most_kept, None)
-    visits = len(range(0, scans, ceil(scans / ceil(MOST_POINTS / ladders))))
+    visits = len(scans_to_visit(range(scans), ladders))
     trace = kept * (walkers * (PARAMETERS + 1) + slots + draws)
     return float(8 * ladders * (trace + (visits + 1) * slots * PARAMETERS))
 

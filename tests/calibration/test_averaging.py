@@ -130,7 +130,7 @@ def test_many_models_share_the_work_by_probability():
         )
         for shift in offsets
     ]
-    result = bh.calibrate(models, DATA, seed=0, ess=10_000)
+    result = bh.calibrate(models, DATA, seed=0, ess=25_000)
     assert_probabilities(result, -(offsets**2) * (X @ X) / (2 * 0.2**2))
     first, *_, last = result.models.values()
     assert first.converged

@@ -12,7 +12,9 @@ from scipy import stats
 from scipy.integrate import cumulative_trapezoid
 
 from bandhpc.sampling import cheap_moves, moves, rounds
+from bandhpc.sampling.bundle import Bundle
 from bandhpc.sampling.peaks import Peaks
+from bandhpc.sampling.plan import Plan, Purpose
 from bandhpc.sampling.reference import References
 from bandhpc.sampling.replicas import Replicas
 from bandhpc.sampling.schedule import Round
@@ -87,11 +89,13 @@ def settings(**changes):
     return replace(made, **changes)
 
 
-def after_moves(changes):
+def after_moves(changes, ahead):
     rng = np.random.default_rng(0)
     start = exact_draws(BETAS, rng)
     z, at_z = start.copy(), log_likelihood(start)
-    mover = moves.Mover(settings(**changes), log_likelihood, RoughForce())
+    mover = moves.Mover(settings(**changes), log_likelihood, RoughForce().gradient)
+    if ahead:
+        mover.look_ahead(range(12), REPLICAS, rng)
     for scan in range(12):
         mover.step(z, at_z, scan, rng)
     assert (z != start).any(axis=-1).mean() > 0.8
@@ -126,8 +130,10 @@ def after_scans():
     rng = np.random.default_rng(0)
     z = exact_draws(betas, rng)
     replicas = Replicas(z, log_likelihood(z), np.zeros(z.shape[:2], dtype=bool))
-    tile = rounds.Tile(Target(2, log_likelihood, RoughForce()), settings(), replicas, rng)
-    outcome = tile.run(Round(1, 0, 8, 0), 1, 1, lambda: None)
+    bundle = Bundle(
+        Target(2, log_likelihood, RoughForce()), Plan(0, 2, 4, REPLICAS // 4), range(4), Purpose.ROUND, 1
+    )
+    outcome = rounds.Scanner(bundle, settings(), replicas).run(Round(1, 0, 8, 0), 1, range(1), lambda: None)
     np.testing.assert_array_equal(replicas.log_likelihood, log_likelihood(replicas.z))
     return least_p_value(betas, outcome.replicas.z)
 
@@ -136,12 +142,13 @@ MOVES = {
     "hamiltonian": ("hamiltonian", {"hamiltonian_share": 1.0}),
     "local": ("mixture", {"hamiltonian_share": 0.0, "fresh_shares": np.zeros(3)}),
     "fresh": ("mixture", {"hamiltonian_share": 0.0, "fresh_shares": np.ones(3)}),
+    "early": ("independent", {"hamiltonian_share": 0.0, "fresh_shares": np.ones(3)}),
 }
 
 
 @pytest.mark.parametrize("move", MOVES)
 def test_a_move_keeps_each_rung(move):
-    assert after_moves(MOVES[move][1]) > LEVEL
+    assert after_moves(MOVES[move][1], move == "early") > LEVEL
 
 
 @pytest.mark.parametrize("move", MOVES)
@@ -154,7 +161,7 @@ def test_a_move_with_half_its_correction_does_not(move, monkeypatch):
         return replace(proposal, log_correction=proposal.log_correction / 2)
 
     monkeypatch.setattr(moves, name, faulty)
-    assert after_moves(changes) < LEVEL
+    assert after_moves(changes, move == "early") < LEVEL
 
 
 def test_whole_scans_keep_each_rung():
@@ -162,7 +169,7 @@ def test_whole_scans_keep_each_rung():
 
 
 def test_a_swap_that_copies_a_state_does_not(monkeypatch):
-    sound = rounds.Tile._swap
+    sound = rounds.Scanner._swap
 
     def copying(tile, walker):
         arrays = tile._replicas.arrays()
@@ -173,12 +180,12 @@ def test_a_swap_that_copies_a_state_does_not(monkeypatch):
             array[1][worse] = old[worse]
         return trips
 
-    monkeypatch.setattr(rounds.Tile, "_swap", copying)
+    monkeypatch.setattr(rounds.Scanner, "_swap", copying)
     assert after_scans() < LEVEL
 
 
 def test_a_jump_that_ignores_the_reference_does_not(monkeypatch):
-    monkeypatch.setattr(rounds.Tile, "_log_weights", lambda tile, z, at_z: at_z - (z**2).sum(axis=-1) / 2)
+    monkeypatch.setattr(rounds.Scanner, "_log_weights", lambda tile, z, at_z: at_z - (z**2).sum(axis=-1) / 2)
     assert after_scans() < LEVEL
 
 

@@ -84,9 +84,9 @@ def test_steps_leave_the_joint_target_as_it_is(steps):
 
 
 def test_a_wrong_jacobian_is_caught(monkeypatch):
-    honest = jumps._log_prior_over
+    honest = References.log_prior_over
     monkeypatch.setattr(
-        jumps, "_log_prior_over", lambda own, z: honest(own, z) - np.linalg.slogdet(own.factors[:, 0])[1]
+        References, "log_prior_over", lambda own, z: honest(own, z) - np.linalg.slogdet(own.factors[:, :1])[1]
     )
     assert least_p_value(["jump"]) < LEVEL
 
