@@ -12,7 +12,7 @@ from bandhpc.cli.section import Section, located
 from bandhpc.core.arrays import Floats
 from bandhpc.core.data import Data
 from bandhpc.core.errors import InputError
-from bandhpc.core.names import quoted
+from bandhpc.core.names import quoted, respelled
 from bandhpc.models.model import Model
 from bandhpc.models.observer import Observer
 from bandhpc.simulation.fixed import Fixed
@@ -54,7 +54,7 @@ class StudyPrediction:
 
     def _matching(self, table: Quantities, data: Data, x_columns: list[str]) -> dict[str, Any]:
         if data.x is None or (data.names and table.names):
-            return {"observables": table.names}
+            return {"observables": table.names and respelled(table.names, data.names or (), self.source)}
         if any(name in table for name in x_columns):
             return {"x": np.column_stack([table[name] for name in x_columns])}
         # Its row labels, or one of the columns that are ignored, may be x under another name.

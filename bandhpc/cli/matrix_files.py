@@ -8,7 +8,7 @@ import numpy as np
 
 from bandhpc.core.arrays import Booleans, Floats
 from bandhpc.core.errors import InputError
-from bandhpc.core.names import Names, as_names, positions
+from bandhpc.core.names import Names, positions, respelled
 from bandhpc.storage.tables import read_table
 from bandhpc.storage.tables.groups import Block
 from bandhpc.storage.tables.table import is_numbering
@@ -41,11 +41,11 @@ def read_matrix(path: Path, names: Names | None, size: int, data_file: Path) -> 
         raise InputError(f"{path}: expected a square matrix, but found {count} rows and {width} columns.")
     header, labels = (
         () if is_numbering(each) and set(each).isdisjoint(names or ()) else each
-        for each in (table.columns, table.labels or ())
+        for each in (table.columns, table.row_names() or ())
     )
     if header and is_numbering(labels):  # pandas' index names nothing
         labels = ()
-    header, labels = header or labels, as_names(labels or header, None, f"{path}, first column")
+    header, labels = (respelled(each, names or (), path) for each in (header or labels, labels or header))
     if not (names and header) and count != size:
         raise InputError(
             f"{path}: expected {size} rows, one for each value of {data_file}, but found {count}."

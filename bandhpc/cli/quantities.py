@@ -47,6 +47,11 @@ class Quantities:
             sum(heading.casefold() in known for heading in headings)
             for headings in (table.labels or (), table.columns)
         )
+        if not table.columns and not table.labels:
+            raise InputError(
+                f"{path}: expected rows or columns named {quoted(known)}, but found no names. Give it a header, "
+                'or in [data] list them, as in columns = ["x", "mean", "sd"].'
+            )
         if not in_rows and not in_columns:
             raise InputError(
                 f"{path}: expected rows or columns named {quoted(known)}, but found the columns "
@@ -64,8 +69,7 @@ class Quantities:
                 )
         self.headings = as_names([heading.casefold() for heading in headings], len(headings), str(path))
         self._values = table.values if self._in_rows else table.values.T
-        names = (table.columns or None) if self._in_rows else table.labels
-        self.names: Names | None = names and as_names(names, len(names), f"{path}, first column")
+        self.names: Names | None = (table.columns or None) if self._in_rows else table.row_names()
         for key in (key for key in known if key in self):
             infinite = key in map(str.casefold, unbounded)
             self.require(key, np.isfinite(self[key]) | (infinite & (self[key] > 0)), "a finite number")

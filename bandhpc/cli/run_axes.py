@@ -1,6 +1,7 @@
 """Which way a table of runs lies, and which of its rows and columns are which."""
 
 import logging
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -8,12 +9,13 @@ import numpy as np
 
 from bandhpc.core.arrays import Floats
 from bandhpc.core.errors import InputError
-from bandhpc.core.names import Names, as_names, positions, quoted
+from bandhpc.core.names import Names, as_names, positions, quoted, respelled
 from bandhpc.storage.tables import Table
 from bandhpc.storage.tables.table import is_numbering
 
 logger = logging.getLogger(__name__)
 
+_WHOLE_NUMBER = re.compile(r"0*(\d+)(\.0*)?")
 _HOW_TO_TURN = (
     'If it has a column a run, say so with runs_in = "columns", or runs_in.{} = "columns" for it alone.'
 )
@@ -46,11 +48,11 @@ def a_row_a_run(table: Table, key: str, runs_in: str | None, names: Names, run_l
             f'Say which, with runs_in.{key} = "rows" or "columns".'
         )
     if runs_in == "columns" or (runs_in is None and down > across):
-        table = table.transposed()
-        as_names(table.columns, None, f"{table.path}, first column")
+        table = replace(table, labels=table.row_names()).transposed()
     if is_numbering(table.columns) and not _shared(table.columns, names):
         table = replace(table, columns=())
-    return replace(table, labels=None) if same_both_ways else table
+    columns = respelled(table.columns, names, table.path)
+    return replace(table, columns=columns, labels=None if same_both_ways else table.labels)
 
 
 def wanted_columns(table: Table, key: str, wanted: Wanted | None) -> Floats:
@@ -78,7 +80,8 @@ def by_run(table: Table, key: str, wanted: Wanted | None, design: Table) -> Floa
     """The wanted columns, with a row for each row of the design."""
     values = wanted_columns(table, key, wanted)
     if table.labels and design.labels and table.labels != design.labels:
-        ours, theirs = (as_names(t.labels or (), None, f"{t.path}, run labels") for t in (table, design))
+        ours, theirs = _run_names(table), _run_names(design)
+        ours = respelled(ours, theirs, table.path)
         our_place, their_place = f"the run labels of {table.path}", f"the run labels of {design.path}"
         positions(ours, theirs, wanted_by=our_place, offered_by=their_place)
         return values[positions(theirs, ours, wanted_by=their_place, offered_by=our_place)]
@@ -99,6 +102,13 @@ def by_run(table: Table, key: str, wanted: Wanted | None, design: Table) -> Floa
     filled = np.full((runs, values.shape[1]), np.nan)
     filled[np.searchsorted(sorted(table.lines + table.empty_lines), table.lines)] = values
     return filled
+
+
+def _run_names(table: Table) -> Names:
+    """7, 007 and 7.0 are one run, unless the table has several of them."""
+    labels = as_names(table.labels or (), None, f"{table.path}, run labels")
+    plain = tuple(found[1] if (found := _WHOLE_NUMBER.fullmatch(label)) else label for label in labels)
+    return plain if len(set(plain)) == len(plain) else labels
 
 
 def _shared(some: Sequence[str], others: Sequence[str]) -> int:

@@ -74,7 +74,14 @@ class RunTables:
         stated = read_names(stated) if isinstance(stated, Path) else stated
         names = (*(stated or ()), *(wanted.names if wanted else ()))
         path = getattr(self, key)[batch]
-        table = read_table(path, numeric=names, allow_missing=key != "design", allow_nameless=True)
+        if self.jetscape:
+            table = (
+                jetscape.read_design(path)
+                if design is None
+                else jetscape.read_predictions(self.outputs, design.path)
+            )
+        else:
+            table = read_table(path, numeric=names, allow_missing=key != "design", allow_nameless=True)
         table = a_row_a_run(table, key, self.runs_in.get(key), names, design.labels if design else None)
         if stated is None or set(stated) == set(table.columns):
             return table
@@ -113,14 +120,11 @@ def _read_runs_in(model: Section) -> dict[str, str]:
 
 def _read_batch(tables: RunTables, batch: int, parameters: Wanted, observables: Wanted | None) -> Runs:
     path = tables.design[batch]
-    design = jetscape.read_design(path) if tables.jetscape else tables.table("design", batch, parameters)
+    design = tables.table("design", batch, parameters)
     theta = wanted_columns(design, "design", parameters)
     positions(design.columns, parameters.names, wanted_by=str(path), offered_by=parameters.source)
 
-    if tables.jetscape:
-        outputs = jetscape.read_predictions(tables.outputs, path)
-    else:
-        outputs = tables.table("outputs", batch, observables, design)
+    outputs = tables.table("outputs", batch, observables, design)
     if outputs.columns:
         observables = observables or Wanted(outputs.columns, str(outputs.path))
     values = by_run(outputs, "outputs", observables, design)

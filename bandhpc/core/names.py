@@ -1,5 +1,6 @@
 """Names of parameters and observables: checking them, and matching two lists of them."""
 
+import logging
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
@@ -12,6 +13,8 @@ from bandhpc.core.errors import InputError
 Names = tuple[str, ...]
 
 _MOST_NEAR_MISSES = 4
+
+logger = logging.getLogger(__name__)
 
 
 def as_names(names: Iterable[str], count: int | None, what: str) -> Names:
@@ -67,12 +70,25 @@ def renamed(own: Names, stated: Names, stated_by: str, owner: str) -> Names:
     return stated
 
 
+def respelled(names: Names, wanted: Sequence[str], place: object) -> Names:
+    """With the letter case of `wanted`, wherever just one name on each side differs from the other only in that."""
+    spelling = {name.casefold(): name for name in wanted}
+    ours, theirs = Counter(map(str.casefold, names)), Counter(map(str.casefold, set(wanted)))
+    changes = {
+        name: spelling[folded]
+        for name in names
+        if ours[folded := name.casefold()] == theirs[folded] == 1 and spelling[folded] != name
+    }
+    if changes:  # said aloud, since V2 and v2 may be different things
+        logger.warning("%s: %s taken as %s", place, quoted(changes), quoted(changes.values()))
+    return tuple(changes.get(name, name) for name in names)
+
+
 def _near_misses(missing: Sequence[str], unclaimed: Sequence[str]) -> str:
     near = {name: found for name in missing[:_MOST_NEAR_MISSES] if (found := _nearest(name, unclaimed))}
     if not near:
         return ""
     offers = (f'"{found}"' + f' for "{name}"' * (len(missing) > 1) for name, found in near.items())
-    # It must, since T and t, or V2 and v2, are often different things.
     case = any(name.casefold() == found.casefold() for name, found in near.items())
     return f" Did you mean {', '.join(offers)}?" + " Letter case counts." * case
 

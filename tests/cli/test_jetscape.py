@@ -3,10 +3,13 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from scipy.linalg import block_diag
 
 import bandhpc as bh
 from bandhpc.cli.check import check
+from bandhpc.cli.data_files import DataFiles
 from bandhpc.cli.inputs import read_inputs
+from bandhpc.cli.section import Section
 from bandhpc.cli.study import read_study
 
 FILES = {
@@ -65,6 +68,51 @@ def test_files_are_matched_by_what_they_say(tmp_path):
 def test_refusals(tmp_path, name, old, new, words):
     with pytest.raises(bh.InputError, match=words):
         read(tmp_path, name, old, new)
+
+
+def with_covariances(tmp_path, errors="", **blocks):
+    for name, text in FILES.items():
+        text = re.sub(r"errors.*\nerrors.*\n", f'covariance = "Covariance_*.dat"\n{errors}\n', text)
+        (tmp_path / name).write_text(text)
+    for name, rows in blocks.items():
+        first, second = name.split("_")
+        heading = f"# Version 1.0\n# Data1 Data_{first}.dat\n# Data2 Data_{second}.dat\n"
+        (tmp_path / f"Covariance_{name}.dat").write_text(heading + rows)
+    return read_inputs(read_study(tmp_path / "study.toml")).data
+
+
+@pytest.mark.parametrize("mirror", [{}, {"one_two": "2\n3"}])
+def test_covariances_are_blocks_between_data_files(tmp_path, mirror):
+    data = with_covariances(tmp_path, one_one="8 1\n1 17", two_two="2.5D+01", two_one="2 3", **mirror)
+    assert data.cov.tolist() == [[8, 1, 2], [1, 17, 3], [2, 3, 25]]
+
+
+def test_a_covariance_may_hold_some_errors_of_some_groups(tmp_path):
+    data = with_covariances(
+        tmp_path, 'errors.stat = { kind = "statistical", sd = "stat" }', one_one="4 1\n1 16"
+    )
+    assert data.cov.tolist() == [[8, 1, 0], [1, 17, 0], [0, 0, 25]]
+
+
+@pytest.mark.parametrize(
+    ("blocks", "words"),
+    [
+        ({"one_one": "8 1\n1 17"}, 'an error "stat"'),
+        ({"one_one": "8 1\n1 17", "two_two": "5"}, r'gives "two\[0]" the sd 2.24'),
+        ({"one_one": "8 1"}, "expected 2 rows of 2 numbers"),
+        ({"one_three": "1"}, 'it is of "three"'),
+        ({"one_one": "8 1\n2 17", "two_two": "25"}, "must be symmetric"),
+    ],
+)
+def test_refusals_of_covariances(tmp_path, blocks, words):
+    with pytest.raises(bh.InputError, match=words):
+        with_covariances(tmp_path, **blocks)
+
+
+def test_the_published_covariances_of_jet_quenching(qhat_folder):
+    keys = {"format": "jetscape", "file": "Data_*.dat", "covariance": "Covariance_*.dat"}
+    data = DataFiles(Section(qhat_folder / "study.toml", keys), []).data()
+    assert np.array_equal(data.cov, block_diag(*map(np.loadtxt, sorted(qhat_folder.glob("Covariance_*")))))
 
 
 def test_the_manuals_study_of_jet_quenching(qhat_folder, folder, bandhpc):

@@ -26,3 +26,49 @@ def test_runs_are_matched_by_their_labels(kind):
     assert (runs.parameters, runs.observables) == (("q",), ("u", "v"))
     assert np.array_equal(runs.outputs, outputs)
     assert np.array_equal(runs.sd, outputs / 10)
+
+
+@pytest.mark.parametrize("kind", [lambda table: table, xr.DataArray])
+@pytest.mark.parametrize("seed", range(8))
+def test_the_names_given_pick_columns_in_any_order_and_either_way_up(kind, seed):
+    random = np.random.default_rng(seed)
+    theta, outputs = (
+        pd.DataFrame(random.uniform(size=(3, 3)), columns=list(names)) for names in ("abc", "uvw")
+    )
+
+    def scrambled(table):
+        table = table.assign(unused=0.0).sample(frac=1, axis=1, random_state=random)
+        return kind(table.T if random.integers(2) else table)
+
+    shuffled = [outputs.iloc[random.permutation(3)] for _ in range(2)]
+    runs = bh.Runs(
+        scrambled(theta),
+        scrambled(shuffled[0]),
+        sd=scrambled(shuffled[1] / 10),
+        parameters=["a", "b", "c"],
+        observables=["u", "v", "w"],
+    )
+    for found, expected in ((runs.theta, theta), (runs.outputs, outputs), (runs.sd, outputs / 10)):
+        assert np.array_equal(found, expected)
+
+
+def test_names_may_replace_labels_but_never_swap_them():
+    theta = pd.DataFrame({"b": [1, 2], "A": [3, 4]})
+    assert bh.Runs(theta, [5, 6], parameters=["p", "q"]).theta.tolist() == [[1, 3], [2, 4]]
+    with pytest.raises(bh.InputError, match='"a" is name 1 there, but 2 in theta'):
+        bh.Runs(theta, [5, 6], parameters=["a", "b"])
+    with pytest.raises(bh.InputError, match=r'Did you mean "A"\? Letter case counts'):
+        bh.Runs(theta.assign(c=0), [5, 6], parameters=["a", "b"])
+
+
+def test_datasets_named_axes_and_pandas_own_missing_value():
+    theta = xr.Dataset({"a": ("run", [1, 2]), "b": ("run", [3, 4])})
+    runs = bh.Runs(theta, xr.DataArray([[5, 6], [7, 8]], dims=["bin", "run"]))
+    assert (runs.parameters, runs.theta.tolist()) == (("a", "b"), [[1, 3], [2, 4]])
+    assert runs.outputs.tolist() == [[5, 7], [6, 8]]
+    outputs = pd.DataFrame({"u": [1, None], "v": [2.5, 3]}).convert_dtypes()
+    assert np.array_equal(bh.Runs(theta, outputs).outputs, [[1, 2.5], [np.nan, 3]], equal_nan=True)
+
+
+def test_a_covariance_may_have_more_observables_than_the_data():
+    assert bh.Data(pd.Series({"a": 1}), cov=COV).cov.tolist() == [[9]]

@@ -63,6 +63,7 @@ def test_ordinary_forms_give_the_same_table(read, form):
         (",a,b\n0,1,2\n7,3,4\n9,5,6", ("0", "7", "9")),
         ("Unnamed: 0,a,b\n0,1,2\n7,3,4\n9,5,6", ("0", "7", "9")),
         ("Run ID,a,b\n10,1,2\n7,3,4\n9,5,6", ("10", "7", "9")),
+        ("a,b,run\n1,2,10\n3,4,7\n5,6,9", ("10", "7", "9")),
         ("job,a,b\n2,1,2\n1,3,4\n3,5,6", ("2", "1", "3")),
         ("job,a,b\nx 1,1,2\ny,3,4\nz,5,6", ("x 1", "y", "z")),
         (",job,a,b\n0,x,1,2\n1,y,3,4\n2,z,5,6", ("x", "y", "z")),
@@ -74,6 +75,24 @@ def test_row_labels_are_never_read_as_numbers(read, text, labels):
     table = read(text)
     assert (table.columns, table.labels) == (("a", "b"), labels)
     assert_array_equal(table.values, [[1, 2], [3, 4], [5, 6]])
+
+
+@pytest.mark.parametrize("top", ["", "# made on Monday\n", "Runs of May\n"])
+def test_bare_numbers_are_a_table_where_names_are_not_needed(read, top):
+    table = read(f"{top}1.5,,2\n3,,4\n", numeric=["a", "b", "c"], allow_nameless=True, allow_missing=True)
+    assert (table.columns, table.labels) == ((), None)
+    assert_array_equal(table.values, [[1.5, np.nan, 2], [3, np.nan, 4]])
+
+
+@pytest.mark.parametrize("top", ["0,1\n", "# b a c\n", "b a\n"])
+def test_what_may_be_a_header_is_never_dropped_or_taken_for_a_run(read, top):
+    with pytest.raises(InputError):
+        read(f"{top}1.5,2\n3,4\n", numeric=["a", "b"], allow_nameless=True)
+
+
+def test_a_comment_of_numbers_is_a_header_and_never_a_run(read):
+    table = read("# 0.5 1.5\n1 2\n3 4\n", allow_nameless=True)
+    assert (table.columns, table.values.tolist()) == (("0.5", "1.5"), [[1, 2], [3, 4]])
 
 
 def test_a_column_known_to_be_numeric_is_never_taken_for_labels(read):

@@ -1,5 +1,6 @@
 """Data that are published as a table for each group, whose bins are named group[0], group[1], ..."""
 
+import logging
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -7,8 +8,11 @@ from pathlib import Path
 import numpy as np
 
 from bandhpc.core.arrays import Floats
-from bandhpc.core.names import Names, as_names
+from bandhpc.core.errors import InputError
+from bandhpc.core.names import Names, as_names, quoted
 from bandhpc.storage.tables.table import Table
+
+logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -69,6 +73,10 @@ def joined(groups: Sequence[Group]) -> Grouped:
     measured = np.flatnonzero(~np.isnan(values[:, 0]))
     names = [name for group in groups for name in bin_names(group.name, len(group.mean))]
     labels = tuple(names[row] for row in measured)
+    if not labels:
+        raise InputError(f"{path}: expected measured values, but all are missing.")
+    if missing := [names[row] for row in np.flatnonzero(np.isnan(values[:, 0]))]:
+        logger.info("%s: left out, as they have no value: %s", path, quoted(missing))
     columns = as_names(["mean", *x_columns, *errors], None, f"{path}, the labels of the errors")
     return Grouped(
         Table(path, columns, labels, values[measured]), list(map(group_of, labels)), x_columns, errors

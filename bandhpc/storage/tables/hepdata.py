@@ -1,7 +1,9 @@
 """HEPData's tables as groups of data: one for each dependent variable."""
 
+import gc
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -31,7 +33,8 @@ def read_variables(address: Path) -> dict[int | None, Variable]:
         raise InputError(
             f'{file}: expected a name that ends in one of {quoted(_READERS)}, but found "{file.suffix}".'
         )
-    variables = dict(enumerate(read(file), start=1))
+    with _without_collection():
+        variables = dict(enumerate(read(file), start=1))
     if not any(variable.rows for variable in variables.values()):
         raise InputError(f"{file}: expected a dependent variable with values, but found none.")
     picked = [_picked(file, member, variables)] if member else list(variables)
@@ -47,6 +50,18 @@ def read_groups(address: Path, name: str | None) -> list[BinnedGroup]:
         _group(stem if alone or number is None else f"{stem}.{number}", address, variable)
         for number, variable in variables.items()
     ]
+
+
+@contextmanager
+def _without_collection() -> Iterator[None]:
+    """Searching millions of new objects for cycles takes longer than parsing them."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 def _picked(file: Path, member: str, variables: dict[int, Variable]) -> int:
@@ -67,8 +82,6 @@ def _picked(file: Path, member: str, variables: dict[int, Variable]) -> int:
 
 def _group(name: str, address: Path, variable: Variable) -> BinnedGroup:
     mean, points = variable.values(), variable.points()
-    if np.isnan(mean).all():
-        raise InputError(f'{address}: expected values of "{variable.header}", but all are missing.')
     axes = [[each.centre for each in axis] for axis in zip(*points, strict=False)]
     numeric = [axis for axis in axes if not any(isinstance(centre, str) for centre in axis)]
     x = np.array(numeric, dtype=float).reshape(len(numeric), len(mean)).T

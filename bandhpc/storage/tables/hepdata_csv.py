@@ -8,8 +8,8 @@ from pathlib import Path
 from bandhpc.core.errors import InputError
 from bandhpc.storage.tables import limits
 from bandhpc.storage.tables.hepdata_variables import BinCells, ErrorCells, RowCells, Variable
-from bandhpc.storage.tables.numbers import decimal_mark, is_text
-from bandhpc.storage.tables.text import COMMENT, NO_CONTENT, Line, find_separator, read_lines, split
+from bandhpc.storage.tables.numbers import decimal_mark, is_missing, is_text
+from bandhpc.storage.tables.text import COMMENT, NO_CONTENT, Line, cell_at, find_separator, read_lines, split
 
 _SAMPLE_LINES = 20
 
@@ -55,19 +55,22 @@ def _blocks(lines: Sequence[Line], separator: str, quote: str) -> list[_Block]:
             or cells[0] == blocks[-1].header[0]
             or all(is_text(cell.rstrip("%")) for cell in cells if cell)
         ):
-            while len(cells) > 1 and not cells[-1]:  # a spreadsheet pads all lines to one width
-                cells.pop()
             if len(blocks) == 1 and not blocks[0].rows:
                 blocks.clear()
             blocks.append(_Block(line, cells, qualifiers))
             qualifiers = []
-        else:
+        elif len(cells) == 1 or not all(map(is_missing, cells)):  # a row of dashes is not even a bin
             blocks[-1].rows.append((line, cells))
     return blocks
 
 
 def _variable(path: Path, block: _Block, mark: str, first: _Block) -> Variable:
-    header = block.header
+    header = block.header[:]
+    # A spreadsheet pads all lines to one width, but a variable may also have no name.
+    while len(header) > 1 and not any(
+        cell_at(cells, len(header) - 1) for _, cells in [(0, header), *block.rows]
+    ):
+        header.pop()
     value, axes = _value_and_axes(header, f"{path}, line {block.line}")
     if len(block.rows) != len(first.rows):
         raise InputError(
@@ -102,7 +105,7 @@ def _value_and_axes(header: Sequence[str], place: str) -> tuple[int, list[slice]
         axes.append(slice(start, start + (3 if binned else 1)))
     for column in (*(axis.start for axis in axes), value):
         edge = names[column].endswith((" low", " high")) and names[column].rpartition(" ")[0] in names
-        if edge or names[column].endswith((" +", " -")) or not names[column]:
+        if edge or names[column].endswith((" +", " -")):
             raise InputError(
                 f'{place}: found "{header[column]}" as column {column + 1}, but expected HEPData\'s order: each x with '
                 'its LOW and HIGH, one value, and then each error as "label +" and "label -".'

@@ -89,6 +89,8 @@ class Variable:
 
     def _bin(self, cells: BinCells, place: str) -> Bin:
         value, low, high = cells
+        if is_number(bare := value.strip("$")):  # set in TeX
+            value = bare
         if not (low or high) and (stated_range := _RANGE.fullmatch(value)):
             value, (low, high) = "", stated_range.groups()
             if not (is_number(low) and is_number(high)):

@@ -69,9 +69,12 @@ def _downloaded(document: Any, path: Path) -> list[Variable]:
     """A row a bin, under headers and qualifiers that may each span several variables."""
     entries = _list(document, "values", path)
     places = [f"{path}, bin {row + 1}" for row in range(len(entries))]
-    bins, cells = (
-        [_list(*each) for each in zip(entries, key * len(entries), places, strict=True)] for key in "xy"
-    )
+    rows = list(zip(entries, places, strict=True))
+    bins = [[_bin(each, place) for each in _list(entry, "x", place)] for entry, place in rows]
+    cells = [
+        [_row(each, own, place) for each in _list(entry, "y", place)]
+        for (entry, place), own in zip(rows, bins, strict=True)
+    ]
     width = len(cells[0]) if cells else 0
     for row, place in zip(cells, places, strict=True):
         if len(row) != width:
@@ -80,22 +83,19 @@ def _downloaded(document: Any, path: Path) -> list[Variable]:
     names = [_text(each, "name", path) for each in headers for _ in _span(each, width, path)]
     if len(names) != width:
         raise InputError(f"{path}: expected headers for {width} variables, but found {len(names)}.")
-    qualifiers: list[list[str]] = [[] for _ in names]
+    qualifiers = _qualifiers(document, width, path)
+    return [Variable(name, qualifiers[i], [row[i] for row in cells]) for i, name in enumerate(names)]
+
+
+def _qualifiers(document: Any, width: int, path: Path) -> list[list[str]]:
+    found: list[list[str]] = [[] for _ in range(width)]
     stated = document.get("qualifiers")
     for key in stated if isinstance(stated, dict) else ():
         for each in _list(stated, key, path):
             first = _count(each, "group", path)
-            for own in qualifiers[first : first + len(_span(each, width, path))]:
+            for own in found[first : first + len(_span(each, width, path))]:
                 own.append(_text(each, "value", path))
-    points = [[_bin(each, place) for each in row] for row, place in zip(bins, places, strict=True)]
-    return [
-        Variable(
-            name,
-            qualifiers[column],
-            [_row(row[column], *where) for row, *where in zip(cells, points, places, strict=True)],  # type: ignore[arg-type]
-        )
-        for column, name in enumerate(names)
-    ]
+    return found
 
 
 def _check_size(path: Path, axes: int, columns: list[list[Any]]) -> None:

@@ -49,16 +49,18 @@ class _Sheet:
             values[row] = numbers
         return values
 
-    def heading(self, key: str) -> str:
-        """The last, since a remark above it may start with the same word."""
-        if not (text := self.headings.get(key.casefold(), [""])[-1]):
+    def heading(self, key: str, words: int = 1) -> str:
+        """One of so many `words` if there is a choice, since a remark may start as a heading does."""
+        found = self.headings.get(key.casefold(), [""])
+        if not (text := min(found, key=lambda each: len(each.split()) != words)):
             raise InputError(
                 f'{self.path}: expected a line "# {key} ...", as JETSCAPE\'s format has, but found none.'
             )
         return text
 
     def table(self, key: str) -> Table:
-        names, values = self.heading(key).split(), self.values()
+        values = self.values()
+        names = self.heading(key, values.shape[1]).split()
         columns = as_names(names, values.shape[1], f'{self.path}, "# {key}"')
         return Table(self.path, columns, None, values, tuple(line for line, _ in self.rows))
 

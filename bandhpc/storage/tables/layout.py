@@ -1,7 +1,7 @@
 """Where a text table has its header, its labels and its numbers."""
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from statistics import mode
@@ -10,7 +10,7 @@ from bandhpc.core.errors import InputError
 from bandhpc.core.names import Names, as_names
 from bandhpc.storage.tables.limits import check_cells
 from bandhpc.storage.tables.numbers import is_number, is_text
-from bandhpc.storage.tables.table import LABEL_HEADING, NOTE_HEADING
+from bandhpc.storage.tables.table import LABEL_HEADING, NOTE_HEADING, RUN_HEADING
 from bandhpc.storage.tables.text import (
     COMMENT,
     NO_CONTENT,
@@ -50,9 +50,10 @@ class Layout:
 def find_layout(path: Path, wanted: Collection[str], *, allow_nameless: bool) -> Layout:
     """`wanted` are the names that the caller looks for, in lower case."""
     content, blanks, top_comment = _content(path)
-    if content and top_comment and not any(map(is_text, _ANY_GAP.split(content[0][1]))):
-        remark = allow_nameless and _is_remark(top_comment[1], content[0][1], wanted)
-        content = content if remark else [top_comment, *content]  # where numpy.savetxt puts the names
+    commented = False
+    if content and top_comment and not _has_text(content[0][1]):  # numpy.savetxt puts the names there
+        commented = not (allow_nameless and _is_remark(top_comment[1], content[0][1], wanted))
+        content = [top_comment] * commented + content
     if content and re.search(r"\S\t\t+\S", content[0][1]):  # aligned by hand, so a lost cell is a short row
         content = [(line, _TABS.sub("\t", text)) for line, text in content]
     if not content:
@@ -60,14 +61,24 @@ def find_layout(path: Path, wanted: Collection[str], *, allow_nameless: bool) ->
     (header_line, header_text), *rows = content
     separator = find_separator(header_text, [text for _, text in rows[:SAMPLE_ROWS] or content])
     first, *sample = (split(text, separator) for _, text in content[: SAMPLE_ROWS + 1])
-    if nameless := allow_nameless and _is_a_row(first, sample, wanted):
+    if nameless := allow_nameless and not commented and _is_a_row(first, sample, wanted):
         rows, sample, header = content, [first, *sample], [""] * len(first)
     else:
-        header = _header(path, content[0], first, sample)
+        # An empty corner marks pandas' numbered columns.
+        if (
+            not (commented or _has_text(header_text) or header_text[0] in ",;\t")
+            or not "".join(first).strip()
+        ):
+            raise InputError(
+                f'{path}, line {header_line}: expected a header of names, but found "{header_text[:40]}".'
+            )
+        header = _header(path, header_line, first, sample)
     check_cells(path, (len(rows), len(header)))
 
     # Columns with no name and no content are left by trailing separators and spreadsheets' margins.
     filled = [i for i, name in enumerate(header) if name or any(cell_at(cells, i) for cells in sample)]
+    if nameless:  # an empty column within is one of missing values
+        filled = list(range(filled[0], filled[-1] + 1))
     used = _without_notes(filled, header, sample, wanted)
     if len(used) > 2 and not header[used[0]] and all(is_text(cell_at(cells, used[1])) for cells in sample):
         del used[0]  # pandas' index, ahead of the real labels
@@ -83,7 +94,7 @@ def find_layout(path: Path, wanted: Collection[str], *, allow_nameless: bool) ->
 
 
 def _content(path: Path) -> tuple[list[Line], list[Line], Line | None]:
-    """The lines of the table, those that hold at most separators, and the last comment above it."""
+    """The lines of the table, those that hold at most separators, and the last comment or title above it."""
     content: list[Line] = []
     blanks: list[Line] = []
     top_comment = None
@@ -94,28 +105,40 @@ def _content(path: Path) -> tuple[list[Line], list[Line], Line | None]:
             content.append((line, without_end_comment(text)))
         elif not content:
             top_comment = (line, text.lstrip().lstrip("#"))
-    return content[_title_lines(content) :], blanks, top_comment
+    titles = _title_lines(content)
+    return content[titles:], blanks, max(filter(None, [top_comment, *content[:titles]]), default=None)
 
 
 def _title_lines(content: Sequence[Line]) -> int:
-    """The number of lines of a single cell that stand above a header of several."""
+    """The number of lines of a single cell that stand above a line of several."""
     for index, (_, text) in enumerate(content[:SAMPLE_ROWS]):
         cells = _SEPARATOR.split(text.rstrip(",;\t "))
         if len(cells) > 1:
             named = all(is_text(word) for word in " ".join(cells[1:]).split()[:1])
-            return index if named or _are_counted([cell.strip() for cell in cells[1:]]) else 0
+            return (
+                index if named or not _has_text(text) or _are_counted([c.strip() for c in cells[1:]]) else 0
+            )
         if not any(map(is_text, text.rstrip(",;\t ").split())):
             break
     return 0
 
 
+def _has_text(line: str) -> bool:
+    return any(map(is_text, _ANY_GAP.split(line)))
+
+
 def _is_remark(comment: str, row: str, wanted: Collection[str]) -> bool:
     """Only if it cannot be a header: it has none of the names, and not a word for each number."""
     separator = find_separator(row, [row])
-    words, cells = ([cell for cell in split(text, separator) if cell.strip()] for text in (comment, row))
+    ways = (separator, separator), (separator, " "), (" ", " ")  # a comma may be a decimal mark
+    fits = any(_count(row, ours) == _count(comment, theirs) for ours, theirs in ways)
     folded = comment.casefold()
     named = (re.search(rf"(?<!\w){re.escape(name)}(?!\w)", folded) for name in wanted if name in folded)
-    return bool(wanted) and len(words) != len(cells) and not any(named)
+    return bool(wanted) and not fits and not any(named)
+
+
+def _count(text: str, separator: str) -> int:
+    return sum(bool(cell.strip()) for cell in split(text, separator))
 
 
 def _is_a_row(first: Sequence[str], below: Sample, wanted: Collection[str]) -> bool:
@@ -129,13 +152,9 @@ def _is_a_row(first: Sequence[str], below: Sample, wanted: Collection[str]) -> b
     return bool(others) and corner.casefold() in wanted and all(is_text(cell_at(row, 0)) for row in below)
 
 
-def _header(path: Path, header: Line, cells: Sequence[str], sample: Sample) -> list[str]:
+def _header(path: Path, line: int, cells: Sequence[str], sample: Sample) -> list[str]:
     """A name for each column, empty where there is none."""
-    line, text = header
     names = [cell.strip() for cell in cells]
-    # An empty corner marks pandas' numbered columns.
-    if not any(names) or not (any(map(is_text, _ANY_GAP.split(text))) or text[0] in ",;\t"):
-        raise InputError(f'{path}, line {line}: expected a header of names, but found "{text[:40]}".')
     if not sample:
         raise InputError(f"{path}: expected a header of names and rows of numbers, but found only one line.")
     if len(sample) > 1 and _is_more_header(*sample[:2]):
@@ -164,17 +183,21 @@ def _without_notes(
 ) -> list[int]:
     """The columns less those of remarks, and with one of names in front wherever it stood."""
 
-    def headed(pattern: re.Pattern[str]) -> list[int]:
+    def headed(pattern: re.Pattern[str], fits: Callable[[str], bool]) -> list[int]:
         found = (i for i in used if pattern.fullmatch(header[i]) and header[i].casefold() not in wanted)
-        return [i for i in found if header[i] and not any(is_number(cell_at(row, i)) for row in sample)]
+        return [i for i in found if header[i] and all(fits(cell_at(row, i)) for row in sample)]
 
-    names, notes = headed(LABEL_HEADING)[:1], headed(NOTE_HEADING)
-    return names + [i for i in used if i not in names + notes] or used[:]
+    names, notes = (headed(each, lambda cell: not is_number(cell)) for each in (LABEL_HEADING, NOTE_HEADING))
+    if not names and not _are_labels(header[used[0]], [cell_at(row, used[0]) for row in sample], wanted):
+        names = headed(RUN_HEADING, str.isdigit)
+    return names[:1] + [i for i in used if i not in names[:1] + notes] or used[:]
 
 
 def _is_more_header(row: Sequence[str], below: Sequence[str]) -> bool:
-    words = sum(map(is_text, row))
-    return len(row) > 1 and words > 0 and words > sum(map(is_text, below)) + 1
+    words, words_below = (
+        sum(is_text(cell) and any(map(str.isalpha, cell)) for cell in cells) for cells in (row, below)
+    )
+    return len(row) > 1 and words > words_below + 1
 
 
 def _are_counted(cells: Sequence[str], least: int = 3) -> bool:

@@ -11,8 +11,25 @@ from bandhpc.core.arrays import Floats
 from bandhpc.core.errors import InputError
 
 _MISSING = frozenset(
-    {"", "-", "--", "\u2013", "\u2014", "nan", "-nan", "+nan", "na", "n/a", "#n/a", "<na>", "null", "none"}
+    {
+        "",
+        "-",
+        "--",
+        "\u2013",
+        "\u2014",
+        "nan",
+        ".nan",
+        "-nan",
+        "+nan",
+        "na",
+        "n/a",
+        "#n/a",
+        "<na>",
+        "null",
+        "none",
+    }
 )
+_AS_NAN = dict.fromkeys(_MISSING, "nan")
 _NUMBER = re.compile(r"[-+\u2212]?(\d+([.,]\d*)?|[.,]\d+)([ed][-+\u2212]?\d+)?", re.IGNORECASE)
 _GROUPED = re.compile(r"[-+\u2212]?[1-9]\d{0,2}[.,]\d{3}")
 # For each decimal mark, a rewriting after which float() takes that mark and no other, and Fortran's exponents.
@@ -67,12 +84,11 @@ def read_numbers(
     cells: Sequence[str], mark: str, allow_missing: bool, place: str, columns: Sequence[str] = ()
 ) -> Floats:
     """The numbers of a row: in one sweep if it is plain, and otherwise cell by cell."""
-    joined = rewritten("\n".join(cells), mark)
+    joined = rewritten("\n".join(cells), mark).lower()
     if "_" not in joined:  # float() would read 0_5 as 5
         with suppress(ValueError):
-            values = np.array(
-                ["nan" if is_missing(cell) else cell for cell in joined.split("\n")], dtype=float
-            )
+            plain = joined.split("\n")
+            values = np.fromiter(map(float, map(_AS_NAN.get, plain, plain)), float, len(cells))
             if are_allowed(values, allow_missing):
                 return values
     names = [f'"{name}"' for name in columns] or range(1, len(cells) + 1)

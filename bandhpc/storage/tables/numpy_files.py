@@ -1,18 +1,23 @@
 """NumPy's and MATLAB's files. No pickle is loaded, since that would run whatever code it holds."""
 
+from math import prod
 from pathlib import Path
+from typing import IO
 from zipfile import ZipFile
 
 import numpy as np
+from numpy.lib import format as npy
 
 from bandhpc.core.errors import InputError
 from bandhpc.storage.tables.arrays import Array, Collected, Labelled, Stored, absent
 from bandhpc.storage.tables.limits import check_bytes, check_cells
 
+_MOST_HEADER_BYTES = 1_000_000  # NumPy's own limit allows only a few hundred named fields
+
 
 def load_npy(file: Path, member: str) -> Stored:
-    check_bytes(file, file.stat().st_size)
-    array = np.asarray(np.lib.format.open_memmap(file, mode="r"))
+    with file.open("rb") as stream:
+        array = _read_array(file, stream)
     if member and member not in (array.dtype.names or ()):
         raise absent(file, member, array.dtype.names or ())
     return Labelled(array[member] if member else array)
@@ -28,7 +33,7 @@ def load_npz(file: Path, member: str) -> Stored:
         arrays: dict[str, Array] = {}
         for name in names:
             with archive.open(entries[name]) as stream:
-                arrays[name] = np.lib.format.read_array(stream, allow_pickle=False)
+                arrays[name] = _read_array(f"{file}:{name}", stream)
     if member or (len(names) == 1 and (names == ["arr_0"] or not _is_vector(arrays[names[0]]))):
         return Labelled(arrays[names[0]])
     vectors = {name: array for name, array in arrays.items() if _is_vector(array)}
@@ -48,6 +53,21 @@ def load_mat(file: Path, member: str) -> Stored:
     check_cells(f"{file}:{member}", shape)
     array = np.asarray(loadmat(str(file), variable_names=[member])[member])
     return Labelled(array.ravel() if array.shape == (1, array.size) else array)  # MATLAB has no vectors
+
+
+def _read_array(place: object, stream: IO[bytes]) -> Array:
+    # Version 3 differs from 2 only in the encoding of the fields' names, which do not matter yet.
+    read_header = npy.read_array_header_1_0 if npy.read_magic(stream) == (1, 0) else npy.read_array_header_2_0
+    shape, _, dtype = read_header(stream, max_header_size=_MOST_HEADER_BYTES)
+    if dtype.hasobject:
+        raise InputError(
+            f"{place}: expected numbers or text, but found pickled objects, which are never loaded. "
+            "Save the array with .astype(float), or names with .astype(str)."
+        )
+    check_cells(place, shape)
+    check_bytes(place, prod(shape) * dtype.itemsize)
+    stream.seek(0)
+    return npy.read_array(stream, allow_pickle=False, max_header_size=_MOST_HEADER_BYTES)
 
 
 def _is_vector(array: Array) -> bool:

@@ -86,11 +86,6 @@ def _refusing_damage(address: Path) -> Iterator[None]:
     except Exception as error:  # each library, and each codec under it, has errors of its own
         if isinstance(error, OSError) and error.errno:
             raise InputError(f"{address}: cannot be read ({os.strerror(error.errno)}).") from None
-        if "allow_pickle" in str(error) or "Python objects" in str(error):
-            raise InputError(
-                f"{address}: expected numbers or text, but found pickled objects, which are never loaded. "
-                "Save the array with .astype(float), or names with .astype(str)."
-            ) from None
         raise InputError(
             f"{address}: expected the format that its name gives, but it is damaged or of another kind ({error})."
         ) from None

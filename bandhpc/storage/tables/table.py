@@ -9,9 +9,8 @@ from bandhpc.core.arrays import Floats
 from bandhpc.core.errors import InputError
 from bandhpc.core.names import Names, as_names, renamed
 
-LABEL_HEADING = re.compile(
-    r"|unnamed: 0|index|id|labels?|names?|(run|design|point)s?([ _]?(id|no\.?|number))?", re.IGNORECASE
-)
+RUN_HEADING = re.compile(r"(run|design|point)s?([ _]?(id|no\.?|number))?", re.IGNORECASE)
+LABEL_HEADING = re.compile(rf"|unnamed: 0|index|id|labels?|names?|{RUN_HEADING.pattern}", re.IGNORECASE)
 NOTE_HEADING = re.compile(r"(remark|note|comment|description|source|reference|unit)s?", re.IGNORECASE)
 
 
@@ -39,6 +38,14 @@ class Table:
 
     def row_place(self, row: int) -> str:
         return f"line {self.lines[row]}" if self.lines else f"row {row + 1}"
+
+    def row_names(self) -> Names | None:
+        """The labels, where they must name something."""
+        for row in (row for row, label in enumerate(self.labels or ()) if not label):
+            raise InputError(
+                f"{self.path}, {self.row_place(row)}: expected a name for this row, but found none."
+            )
+        return self.labels and as_names(self.labels, None, f"{self.path}, first column")
 
     def transposed(self) -> "Table":
         return Table(
