@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from bandhpc.cli.error_sources import listed_columns, read_groups, read_sources, source_columns
+from bandhpc.cli.labelled_errors import LabelledErrors
 from bandhpc.cli.matrix_files import Matrix, read_matrix
 from bandhpc.cli.published_files import PublishedFiles
 from bandhpc.cli.quantities import Quantities
@@ -29,8 +30,8 @@ DATA_KEYS = (
     "errors",
     "groups",
 )
-# Published errors are often rounded to two digits, and labelled ones may also be the mean of two sides.
-_SD_TOLERANCE, _LABELLED_TOLERANCE = 0.05, 0.1
+# Published errors are often rounded to two digits.
+_SD_TOLERANCE = 0.05
 _SPREADS = ("variance", "sd", "percent")
 
 
@@ -49,10 +50,8 @@ class DataFiles:
         self.x_columns = keys.texts("x") if "x" in keys else (grouped and grouped.x_columns) or ["x"]
         self._sources = keys.section("errors") if "errors" in keys else Section(keys.file, {})
         self._used = source_columns(self._sources, self._labels)
-        self._set_aside = [
-            *discrepancies,
-            *(listed_columns(keys, "ignore", self._labels) if "ignore" in keys else ()),
-        ]
+        self._ignored = listed_columns(keys, "ignore", self._labels) if "ignore" in keys else []
+        self._set_aside = [*discrepancies, *self._ignored]
         named = [*self._used, *self._set_aside]
         known = ("mean", *_SPREADS, *self.x_columns, *named, *(grouped.table.columns if grouped else ()))
         try:
@@ -78,11 +77,15 @@ class DataFiles:
             options["errors"] = read_sources(self._sources, table, self._labels, shifts=shifts)
 
         matrix = self._matrix()
-        spread, sd = (
-            self._unclaimed_errors(matrix, options["groups"]) if published else self._independent_errors()
-        )
+        sd = self._labelled_sd(matrix, options["groups"]) if published else self._independent_sd(matrix)
         if matrix is not None:
-            covariance = self._covariance(matrix, spread, sd)
+            covariance = matrix.values
+            if "correlation" in keys:
+                if sd is None:
+                    raise InputError(
+                        f"{matrix.path}: expected errors in {self.file} to correlate, but none is left."
+                    )
+                covariance = matrix.with_sd(sd)
             with located(matrix.path):
                 return Data(table["mean"], cov=covariance, **options)
         if sd is None and "errors" not in keys:
@@ -123,72 +126,30 @@ class DataFiles:
         path = keys.path(stated[0])
         return Matrix(path, read_matrix(path, self.names, size, self.file), np.ones(size, dtype=bool))
 
-    def _covariance(self, matrix: Matrix, spread: str, sd: Floats | None) -> Floats:
-        """A matrix stands for the errors `sd` that no source has taken: it correlates them, or must agree with them."""
-        if "correlation" in self._keys:
-            if sd is None:
-                raise InputError(
-                    f"{matrix.path}: expected errors in {self.file} to correlate, but none is left."
-                )
-            return matrix.with_sd(sd)
-        own = np.sqrt(np.abs(np.diagonal(matrix.values)))
-        if self._published:
-            self._check_labelled(matrix, own, sd)
-        elif sd is not None:
-            agrees = np.isclose(sd, own, rtol=_SD_TOLERANCE, atol=0)
-            self.table.require(
-                spread, agrees, f"left out or agree with the diagonal of {matrix.path}, the whole error"
-            )
-        return matrix.values
+    def _labelled_sd(self, matrix: Matrix | None, groups: Sequence[str]) -> Floats | None:
+        sizes = {label: self.table[label] for label in self._labels}
+        errors = LabelledErrors(sizes, self.names or (), tuple(groups), self._sources, self._set_aside)
+        sd = errors.unclaimed(matrix)
+        if matrix and "covariance" in self._keys:
+            errors.check_covariance(matrix, sd)
+        return sd if sd.any() else None
 
-    def _check_labelled(self, matrix: Matrix, own: Floats, unclaimed: Floats | None) -> None:
-        if unclaimed is None:
-            whole = np.sqrt(sum(self.table[label] ** 2 for label in self._labels))
-            if (
-                self._labels
-                and np.isclose(whole, own, rtol=_LABELLED_TOLERANCE, atol=0)[matrix.covered].all()
-            ):
-                raise InputError(
-                    f"{matrix.path}: it holds the whole error, which the study's errors would count again. Remove them."
-                )
-            return
-        differs = (unclaimed > 0) & ~np.isclose(unclaimed, own, rtol=_LABELLED_TOLERANCE, atol=0)
-        for row in np.flatnonzero(differs)[:1]:
-            raise InputError(
-                f'{matrix.path}: its diagonal gives "{(self.names or ())[row]}" the sd {own[row]:.3g}, but the errors '
-                f"that the study gives no kind add up to {unclaimed[row]:.3g}. Give a kind to just those that "
-                'the matrix does not hold. For one in other units, write "correlation" in place of "covariance".'
-            )
-
-    def _unclaimed_errors(self, matrix: Matrix | None, groups: Sequence[str]) -> tuple[str, Floats | None]:
-        """The sum in quadrature of the labelled errors that are left to the matrix."""
-        covered = np.zeros(len(groups), dtype=bool) if matrix is None else matrix.covered
-        set_aside, used = ({name.casefold() for name in names} for names in (self._set_aside, self._used))
-        taken = {
-            group: set(map(str.casefold, source_columns(self._sources, self._labels, group)))
-            for group in set(groups)
-        }
-        variance = np.zeros(len(groups))
-        for label in (label for label in self._labels if label not in set_aside):
-            if label not in used and self.table[label][~covered].any():
-                raise InputError(
-                    f'{self._keys.file}: the data have an error "{label}". Say how it is correlated, as in '
-                    f'errors."{label}" = {{ kind = "statistical", sd = "{label}" }}, or with kind = "correlated".'
-                )
-            variance += (covered & [label not in taken[group] for group in groups]) * self.table[label] ** 2
-        return "sd", np.sqrt(variance) if variance.any() else None
-
-    def _independent_errors(self) -> tuple[str, Floats | None]:
+    def _independent_sd(self, matrix: Matrix | None) -> Floats | None:
         """Unless a named source has taken that column for its own."""
         table = self.table
-        ignored = listed_columns(self._keys, "ignore", ()) if "ignore" in self._keys else []
-        given = [name for name in _SPREADS if name in table and name not in map(str.casefold, ignored)]
+        given = [name for name in _SPREADS if name in table and name not in map(str.casefold, self._ignored)]
         if len(given) > 1:
             raise InputError(f'{self.file}: expected either "{given[0]}" or "{given[1]}", but found both.')
         if not given or (spread := given[0]) in map(str.casefold, self._used):
-            return "sd", None
+            return None
         table.require(spread, table[spread] > 0, "positive")
+        sd = np.sqrt(table[spread]) if spread == "variance" else table[spread]
         if spread == "percent":
             table.require("mean", table["mean"] != 0, "other than 0, since its error is a percentage")
-            return spread, np.abs(table["mean"]) * table[spread] / 100
-        return spread, np.sqrt(table[spread]) if spread == "variance" else table[spread]
+            sd = np.abs(table["mean"]) * sd / 100
+        if matrix and "covariance" in self._keys:
+            agrees = np.isclose(sd, matrix.sd, rtol=_SD_TOLERANCE, atol=0)
+            table.require(
+                spread, agrees, f"left out or agree with the diagonal of {matrix.path}, the whole error"
+            )
+        return sd

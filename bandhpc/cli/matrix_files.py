@@ -22,6 +22,11 @@ class Matrix:
     values: Floats
     covered: Booleans
 
+    @property
+    def sd(self) -> Floats:
+        result: Floats = np.sqrt(np.abs(np.diagonal(self.values)))
+        return result
+
     def with_sd(self, sd: Floats) -> Floats:
         """Its correlations times these errors. Its own diagonal goes, so it may be in percent or in any units."""
         diagonal = np.where(self.covered, np.diagonal(self.values), 1.0)

@@ -94,6 +94,17 @@ def test_a_covariance_may_hold_some_errors_of_some_groups(tmp_path):
     assert data.cov.tolist() == [[8, 1, 0], [1, 17, 0], [0, 0, 25]]
 
 
+def test_an_error_that_a_group_loses_is_said(tmp_path, caplog):
+    read(tmp_path, "study.toml", 'sd = "sys"', 'sd = "sys", groups = ["two"]')
+    assert 'The error "sys" is left out in "one"' in caplog.text
+
+
+def test_an_error_is_not_counted_twice_in_one_group(tmp_path):
+    errors = 'errors.stat = { kind = "statistical", sd = "stat" }'
+    with pytest.raises(bh.InputError, match='the whole error of "two"'):
+        with_covariances(tmp_path, errors, one_one="4 1\n1 16", two_two="25")
+
+
 @pytest.mark.parametrize(
     ("blocks", "words"),
     [

@@ -13,7 +13,7 @@ from bandhpc.storage.tables.text import read_text
 
 def read_yaml(path: Path) -> list[Variable]:
     try:
-        import yaml  # type: ignore[import-untyped, unused-ignore]
+        import yaml
     except ImportError:
         raise InputError(
             f'{path}: YAML needs PyYAML. Run pip install "bandhpc[hepdata]", or download the table as CSV.'
