@@ -10,6 +10,8 @@ from bandhpc.parallel import shutdown as _shutdown  # noqa: F401 (installs its e
 if TYPE_CHECKING:
     from bandhpc.analysis import plots as plots
     from bandhpc.analysis.closure import closure
+    from bandhpc.analysis.derived import derived_band
+    from bandhpc.analysis.findings import with_checks
     from bandhpc.analysis.optimum import find_map
     from bandhpc.analysis.report import report as report
     from bandhpc.analysis.sensitivity import sensitivity
@@ -76,6 +78,7 @@ __all__ = [
     "classify_runs",
     "closure",
     "configure_logging",
+    "derived_band",
     "design",
     "emulate",
     "find_map",
@@ -90,12 +93,15 @@ __all__ = [
     "simulate",
     "stop_on",
     "tension",
+    "with_checks",
 ]
 
 # Imported on first use, so that the command starts without NumPy.
 _MODULES = {
     "analysis.report": ("report",),
     "analysis.closure": ("closure",),
+    "analysis.derived": ("derived_band",),
+    "analysis.findings": ("with_checks",),
     "analysis.optimum": ("find_map",),
     "analysis.sensitivity": ("sensitivity",),
     "analysis.tension": ("tension",),

@@ -4,6 +4,7 @@ import base64
 import io
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from html import escape
 from math import isnan
 from pathlib import Path
@@ -18,6 +19,14 @@ from bandhpc.storage.files import PathLike, check_writable, replacing
 
 MOST_MODELS = 6  # of an average, that get sections of their own
 DOTS_AN_INCH = 130
+CHECK_FIGURES = {
+    "tension": (plots.tension, "Each value's mean residual, in its total errors. The shade is of 2 sd."),
+    "closure": (plots.closure, "What was found for each held-out run, against its true parameters."),
+    "sensitivity": (
+        plots.sensitivity,
+        "The share of the predictions' variance in which each parameter has a part.",
+    ),
+}
 OPENING = (
     '<!DOCTYPE html>\n<html lang="en"><head><meta charset="utf-8"><meta name="generator" content="bandhpc">'
 )
@@ -70,11 +79,30 @@ def _verdict(result: Result | Average) -> Iterator[str]:
     else:
         words = "<strong>The run did not converge.</strong> Do not rely on the numbers below."
     yield f'<div class="verdict{"" if result.converged else " bad"}"><p>{words}</p>'
-    if result.warnings:
-        yield f"<ul>{''.join(f'<li>{escape(each)}</li>' for each in result.warnings)}</ul>"
+    if cautions := result.warnings + _alarms(result):
+        yield f"<ul>{''.join(f'<li>{escape(each)}</li>' for each in cautions)}</ul>"
     evidence = f"The evidence is ln Z = {result.log_evidence:.2f} ± {result.log_evidence_error:.2f}."
     missing = isinstance(result, Result) and isnan(result.normalisation_error)
     yield f"<p>{NO_EVIDENCE if missing else evidence}</p></div>"
+
+
+def _alarms(result: Result | Average) -> list[str]:
+    own = [f"{each.title}: {each.note}" for each in result.checks.values() if each.alarming]
+    models = result.models if isinstance(result, Average) else {}
+    return own + [f"{name}: {alarm}" for name, each in models.items() for alarm in _alarms(each)]
+
+
+def _of_checks(result: Result | Average, level: int, *kinds: str) -> Iterator[str]:
+    for found in (each for kind in kinds for each in result.checks.values() if each.kind == kind):
+        yield f"<h{level}>{escape(found.title)}</h{level}><p>{escape(found.note[0].upper() + found.note[1:])}</p>"
+        if found.kind == "derived":
+            caption = "The central intervals of its draws at each point, before and after the fit."
+            yield from _figure(partial(plots.derived, name=found.title), result, caption)
+        elif found.kind in CHECK_FIGURES:
+            plot, caption = CHECK_FIGURES[found.kind]
+            yield from _figure(plot, result, caption)
+        if found.rows:
+            yield _table(found.rows)
 
 
 def _of_average(result: Average) -> Iterator[str]:
@@ -82,6 +110,7 @@ def _of_average(result: Average) -> Iterator[str]:
     yield _table(result.model_rows())
     yield from _figure(plots.probabilities, result, "The most probable models, with Monte Carlo errors.")
     yield from _figure(plots.bands, result, "The averaged predictions over the data.")
+    yield from _of_checks(result, 2, "derived")
     chances = result.model_probabilities
     for name in sorted((name for name in chances if chances[name] > MAJOR), key=chances.__getitem__)[::-1][
         :MOST_MODELS
@@ -101,10 +130,13 @@ def _of_model(result: Result, level: int) -> Iterator[str]:
     yield from _figure(
         plots.corner, result, "Each parameter beside its prior, and each pair's regions of 68% and 95%."
     )
+    yield from _of_checks(result, level, "derived", "map")
     yield from _figure(plots.bands, result, "The predictions over the data.", heading("Fit"))
     yield from _figure(plots.weights, result, "Each model's weight, with its central 95%.")
+    yield from _of_checks(result, level, "tension", "sensitivity")
     caption = f"The emulator on runs that it has not seen: {result.backdrop.validation}."
     yield from _figure(plots.validation, result, caption, heading("Emulator"))
+    yield from _of_checks(result, level, "closure")
     yield from _figure(
         plots.traces,
         result,

@@ -38,11 +38,14 @@ class Tension:
     pulls: Floats  # (n,): each mean residual, in its total sds
 
     def summary(self) -> str:
+        return "\n".join(table_lines(self.rows()))
+
+    def rows(self) -> list[list[str]]:
         rows = [
             [name, str(each.size), f"{each.chi_squared:.1f}", f"{each.p_value:.2g}", f"{each.sigmas:.1f}"]
             for name, each in (*self.groups.items(), (WHOLE, self.whole))
         ]
-        return "\n".join(table_lines([["group", "values", "chi-squared", "p", "sigmas"], *rows]))
+        return [["group", "values", "chi-squared", "p", "sigmas"], *rows]
 
 
 def tension(

@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 
+from bandhpc.calibration.finding import Finding, finding_lines
 from bandhpc.calibration.prediction import Prediction, averaged
 from bandhpc.calibration.result import Derived, Result
 from bandhpc.calibration.summaries import from_logarithm, table_lines, verdict_lines
@@ -36,6 +37,7 @@ class Average:
     fingerprint: dict[str, Any]
     versions: dict[str, str] = field(default_factory=dict)
     seconds: dict[str, list[float]] = field(default_factory=dict)  # of each rank, by activity
+    checks: dict[str, Finding] = field(default_factory=dict)  # its derived bands; the models hold their own
 
     @property
     def log_model_probabilities(self) -> dict[str, float]:
@@ -109,17 +111,14 @@ class Average:
         """The verdict, a table of the models, and the posterior of each probable one, as text."""
         chances = self.model_probabilities
         ordered = (self.models[name] for name in sorted(chances, key=lambda name: -chances[name]))
-        posteriors = [own for own in ordered if chances[own.name] > MAJOR and own.draws]
+        posteriors = [own for own in ordered if chances[own.name] > MAJOR and (own.draws or own.checks)]
         return "\n".join(
             [
                 *verdict_lines(f"Average of {len(self.models)} models", self.converged, self.warnings),
                 *table_lines(self.model_rows()),
                 "",
-                *(
-                    line
-                    for own in posteriors
-                    for line in (f"{own.name}:", *table_lines(own.parameter_rows()), "")
-                ),
+                *(line for own in posteriors for line in _model_lines(own)),
+                *finding_lines(self.checks),
                 f"ln Z = {self.log_evidence:.3f} +- {self.log_evidence_error:.3f} for the average",
                 f"{self.calls} likelihood calls, seed {self.seed}",
             ]
@@ -152,3 +151,8 @@ class Average:
 
     def _named(self, values: Floats) -> dict[str, float]:
         return dict(zip(self.models, values.tolist(), strict=True))
+
+
+def _model_lines(own: Result) -> list[str]:
+    table = table_lines(own.parameter_rows()) if own.draws else ()
+    return [f"{own.name}:", *table, *finding_lines(own.checks), ""]

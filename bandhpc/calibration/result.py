@@ -8,6 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from bandhpc.calibration.backdrop import Backdrop
+from bandhpc.calibration.finding import Finding, finding_lines
 from bandhpc.calibration.prediction import Band, Prediction
 from bandhpc.calibration.summaries import rounded, table_lines, verdict_lines
 from bandhpc.core.arrays import Floats, as_floats, require
@@ -42,6 +43,7 @@ class Result:
     seconds: dict[str, list[float]] = field(default_factory=dict)  # of each rank, by activity
     versions: dict[str, str] = field(default_factory=dict)
     normalisation_error: float = 0.0  # of ln of the prior's; NaN if that is not normalised
+    checks: dict[str, Finding] = field(default_factory=dict)  # from a study, or `with_checks`
 
     @property
     def parameters(self) -> Names:
@@ -82,23 +84,8 @@ class Result:
 
     def derived(self, function: Derived) -> Prediction:
         """The posterior of a quantity. `function` maps each name's draws (N,) to values (N,), or (N, q)."""
-        count, what = self.log_likelihood.size, f'the derived quantity of "{self.name}"'
-        if not callable(function):
-            raise InputError(
-                f"{what}: expected a function of the draws, such as lambda draws: 1.0, not {function!r}."
-            )
-        try:
-            values = as_floats(function({name: draws.flatten() for name, draws in self.draws.items()}), what)
-        except KeyError as error:
-            raise InputError(
-                f"{what} asks for {error}, but its parameters are {list(self.draws)}."
-            ) from error
-        if not self.draws or not values.ndim:
-            values = np.broadcast_to(values, (count, *values.shape))
-        if values.ndim > 2 or len(values) != count:
-            raise InputError(f"{what}: expected shape ({count},) or ({count}, q), but found {values.shape}.")
-        require(np.isfinite(values), values, what, "finite")
-        return Prediction(values.mean(axis=0), values.std(axis=0), values)
+        what = f'the derived quantity of "{self.name}"'
+        return derived_from(self.draws, self.log_likelihood.size, function, what)
 
     def __repr__(self) -> str:
         state = "converged" if self.converged else "NOT converged"
@@ -118,6 +105,8 @@ class Result:
                 for name, band in self.weights.items()
             ]
             lines += [*table_lines([["weight over the data", "least", "mean", "most"], *rows]), ""]
+        if self.checks:
+            lines += [*finding_lines(self.checks), ""]
         evidence = f"ln Z = {self.log_evidence:.3f} +- {self.log_evidence_error:.3f}"
         lines.append(NO_EVIDENCE if np.isnan(self.normalisation_error) else evidence)
         if self.draws:
@@ -138,3 +127,21 @@ class Result:
             shown = (rounded(number, resolution) for number in numbers)
             rows.append([name, *shown, f"{bulk:.0f}", f"{tail:.0f}", f"{r_hat:.3f}"])
         return rows
+
+
+def derived_from(draws: dict[str, Floats], count: int, function: Derived, what: str) -> Prediction:
+    """`function` of `count` draws of each parameter."""
+    if not callable(function):
+        raise InputError(
+            f"{what}: expected a function of the draws, such as lambda draws: 1.0, not {function!r}."
+        )
+    try:
+        values = as_floats(function({name: each.flatten() for name, each in draws.items()}), what)
+    except KeyError as error:
+        raise InputError(f"{what} asks for {error}, but its parameters are {list(draws)}.") from error
+    if not draws or not values.ndim:
+        values = np.broadcast_to(values, (count, *values.shape))
+    if values.ndim > 2 or len(values) != count:
+        raise InputError(f"{what}: expected shape ({count},) or ({count}, q), but found {values.shape}.")
+    require(np.isfinite(values), values, what, "finite")
+    return Prediction(values.mean(axis=0), values.std(axis=0), values)

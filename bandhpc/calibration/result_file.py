@@ -9,6 +9,7 @@ import numpy as np
 
 from bandhpc.calibration.average import Average
 from bandhpc.calibration.backdrop import Backdrop
+from bandhpc.calibration.finding import Finding
 from bandhpc.calibration.prediction import Band, Prediction
 from bandhpc.calibration.result import Result
 from bandhpc.refinement.record import Refinement
@@ -25,6 +26,7 @@ _COMMON_FIELDS = ("converged", "warnings", "calls", "settings", "fingerprint", "
 _RESULT_FIELDS = ("name", "failed_calls", "information", "normalisation_error", *_COMMON_FIELDS)
 _AVERAGE_FIELDS = ("prior_weights", *_COMMON_FIELDS)
 _BY_DRAW = ("chain", "draw")
+_CHECKS = "checks"
 _JUMPS = "jumps_between_models"
 
 Metadata = Mapping[str, Any]
@@ -57,7 +59,8 @@ def read_stored(path: Path) -> Stored:
     jumps = metadata["jumps"] and restore(Jumps, metadata["jumps"] | groups[metadata["jumps_group"]])
     plain = {name: metadata[name] for name in _AVERAGE_FIELDS}
     survey = Survey(restore(Plan, plain["settings"]), tuple(states), jumps=jumps, **metadata["survey"])
-    return Stored(Average({each.name: each for each in results}, jumps=jumps, **plain), survey)
+    checks = _read_checks(metadata, groups.get(metadata.get("checks_group"), {}))
+    return Stored(Average({each.name: each for each in results}, jumps=jumps, checks=checks, **plain), survey)
 
 
 def write_stored(path: Path, stored: Stored) -> None:
@@ -77,9 +80,10 @@ def _average_parts(average: Average, survey: Survey) -> tuple[dict[str, Any], di
         "survey": {"joint_calls": survey.joint_calls, "current": survey.current},
         "models": [],
         "jumps": None,
-        "jumps_group": _JUMPS + "_" * max(len(name) for name in average.models) * (_JUMPS in average.models),
+        "jumps_group": _beside_models(_JUMPS, average),
+        "checks_group": _beside_models(_CHECKS, average),
     }
-    groups = {}
+    metadata["checks"], groups = _check_parts(average.checks, metadata["checks_group"])
     for (name, result), state in zip(average.models.items(), survey.states, strict=True):
         own, inner = _model_parts(result, state)
         metadata["models"].append(own)
@@ -104,7 +108,33 @@ def _model_parts(result: Result, state: State) -> tuple[dict[str, Any], dict[str
         metadata["refinement"], refined = flatten(result.refinement)
         groups["refinement"] = Group(refined)
     metadata["backdrop"], backdrop = pack(result.backdrop)
-    return metadata, groups | {"sampler": Group({"state": packed, "backdrop": backdrop})}
+    metadata["checks"], checks = _check_parts(result.checks, _CHECKS)
+    return metadata, groups | checks | {"sampler": Group({"state": packed, "backdrop": backdrop})}
+
+
+def _beside_models(group: str, average: Average) -> str:
+    """A name for this group that no model has."""
+    return group + "_" * max(len(name) for name in average.models) * (group in average.models)
+
+
+def _check_parts(checks: Mapping[str, Finding], group: str) -> tuple[list[Any], dict[str, Group]]:
+    """Their arrays go by the check's place in the list, since its name may be any text."""
+    plain = [[key, vars(each) | {"arrays": list(each.arrays)}] for key, each in checks.items()]
+    arrays = {
+        f"{each.kind}_{place}_{name}": array
+        for place, each in enumerate(checks.values())
+        for name, array in each.arrays.items()
+    }
+    return plain, {group: Group(arrays)} if arrays else {}
+
+
+def _read_checks(metadata: Metadata, arrays: Arrays) -> dict[str, Finding]:
+    return {
+        key: Finding(
+            **own | {"arrays": {name: arrays[f"{own['kind']}_{place}_{name}"] for name in own["arrays"]}}
+        )
+        for place, (key, own) in enumerate(metadata.get("checks", ()))
+    }
 
 
 def _prediction_group(prediction: Prediction) -> Group:
@@ -144,6 +174,7 @@ def _read_model(metadata: Metadata, groups: Mapping[Any, Arrays]) -> tuple[Resul
         backdrop=unpack(Backdrop, metadata["backdrop"], groups["sampler"]["backdrop"]),
         predictions=predictions,
         refinement=refinement,
+        checks=_read_checks(metadata, groups.get(_CHECKS, {})),
         **{name: metadata[name] for name in _RESULT_FIELDS if name in metadata},  # older files lack some
     )
     return result, state

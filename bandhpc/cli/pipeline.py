@@ -13,6 +13,7 @@ from bandhpc.calibration.result import Result
 from bandhpc.calibration.result_file import load
 from bandhpc.calibration.resume import another_problem
 from bandhpc.calibration.usable_runs import classify_runs
+from bandhpc.cli.analysis import Analysis, try_derived
 from bandhpc.cli.inputs import EmulatorFit, ModelInputs, read_inputs
 from bandhpc.cli.log_options import LogOptions, overriding_log_options
 from bandhpc.cli.section import located
@@ -86,28 +87,29 @@ class Pipeline:
         return cls(study, inputs.data, parts, comm)
 
     def calibrate(self) -> Result | Average:
+        """And make the study's checks."""
         study, first, data = self.study, self.parts[0], self.data
         assert data is not None
         options = {"comm": self.comm, "output": study.output, **study.sampler_options}
+        refinement = (
+            first.inputs.source.refinement if isinstance(first.inputs.source, StudySimulator) else None
+        )
         with located(study.file), self._resumable():
-            if (
-                isinstance(source := first.inputs.source, StudySimulator)
-                and source.refinement
-                and first.simulator
-            ):
-                return refine(
-                    first.simulator,
-                    first.inputs.prior,
-                    data,
-                    name=first.stated.name,
-                    **source.refinement,
-                    **options,
-                )
             with open_team(self.comm) as team:
                 self.check_mixes()
                 team.on_root(self._refuse_outdated_result)
-            models = self._averaged([self._model(part) for part in self.parts])
-            return calibrate(models if len(models) > 1 else models[0], data, **options)
+            if refinement and first.simulator:
+                refined = refine(
+                    first.simulator, first.inputs.prior, data, name=first.stated.name, **refinement, **options
+                )
+                assert refined.refinement is not None
+                return Analysis(study, [first.model(refined.refinement.emulator)], {}, data, self.comm).of(
+                    refined
+                )
+            fits = {part.stated.name: fit for part in self.parts if (fit := self._fit(part))}
+            models = self._averaged([self._model(part, fits.get(part.stated.name)) for part in self.parts])
+            result = calibrate(models if len(models) > 1 else models[0], data, **options)
+            return Analysis(study, models, fits, data, self.comm).of(result)
 
     def check_output(self) -> None:
         """What can be told without a fit or a call: that the output is not of other data."""
@@ -119,8 +121,10 @@ class Pipeline:
                 raise another_problem(self.study.output, "the data")
 
     def check_mixes(self) -> None:
-        """With stand-ins, so that a fault in a mix does not wait for hours of simulation."""
-        self._averaged([part.model(part.simulator or _unfitted) for part in self.parts])
+        """With stand-ins, so that a fault in a mix or a derived quantity does not wait for hours of simulation."""
+        try_derived(
+            self.study, self._averaged([part.model(part.simulator or _unfitted) for part in self.parts])
+        )
 
     def simulate(self, *, retry_failed: bool = False) -> Iterator[tuple[Path, Runs]]:
         """Each model's runs, and where they are kept."""
@@ -147,18 +151,17 @@ class Pipeline:
             by_name[each.name] = each.make(by_name)
         return [by_name[name] for name in self.study.averaged]
 
-    def _model(self, part: Part) -> Model:
+    def _fit(self, part: Part) -> EmulatorFit | None:
         source = part.inputs.source
-        if isinstance(source, StudySimulator):
-            if not source.runs:
-                return part.model(part.simulator)
-            source = EmulatorFit(self._simulate(part), source.emulator_options)
-        if not isinstance(source, EmulatorFit):
-            return part.model(source)
+        if isinstance(source, StudySimulator) and source.runs:
+            return EmulatorFit(self._simulate(part), source.emulator_options)
+        return source if isinstance(source, EmulatorFit) else None
+
+    def _model(self, part: Part, fit: EmulatorFit | None) -> Model:
+        if fit is None:
+            return part.model(part.simulator or part.inputs.source)
         with located(f'model "{part.stated.name}"') if len(self.study.models) > 1 else nullcontext():
-            return part.model(
-                emulate(source.runs, data=self.data, comm=self.comm, **source.options), source.runs
-            )
+            return part.model(emulate(fit.runs, data=self.data, comm=self.comm, **fit.options), fit.runs)
 
     def _refuse_outdated_result(self) -> None:
         """Before any call, since new runs make a new emulator and so another problem."""

@@ -25,6 +25,15 @@ takes_x = true
 # For runs that are made already, put their tables in place of simulator and takes_x:
 # design = "design.csv"
 # outputs = "outputs.csv"
+
+[checks]
+map = true
+# sensitivity = true
+
+[[derived]]
+name = "remaining share"
+formula = "exp(-t / lifetime)"
+over.t = { min = 0, max = 6 }
 """,
     "data.csv": "# Made-up values\nx,mean,sd\n0,5.1,0.1\n1,2.9,0.1\n2,1.9,0.1\n3,1.1,0.1\n",
     "model.py": '''\

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any
 from urllib.parse import quote
 
+from bandhpc.cli.analysis_keys import StudyAnalysis, read_analysis
 from bandhpc.cli.data_files import DATA_KEYS
 from bandhpc.cli.fixed_files import FIXED_KEYS, StudyPrediction
 from bandhpc.cli.log_options import LogOptions, study_log_options
@@ -65,6 +66,7 @@ class Study:
     log: LogOptions
     wall_time: float | None  # seconds
     slurm: Section | None  # for `bandhpc submit`
+    analysis: StudyAnalysis
 
     @property
     def log_switch(self) -> Path:
@@ -78,7 +80,7 @@ class Study:
 
 def read_study(file: Path, *, needs_data: bool = True) -> Study:
     study = Section.read(file)
-    study.allow((*_TOP_LEVEL, "data", "model", "mix", "log", "slurm"))
+    study.allow((*_TOP_LEVEL, "data", "model", "mix", "checks", "derived", "log", "slurm"))
     data = study.section("data") if needs_data or "data" in study else Section(file, {})
     data.allow(DATA_KEYS, top_level=_TOP_LEVEL)
     models = [_read_model(keys) for keys in _model_tables(study)]
@@ -89,7 +91,10 @@ def read_study(file: Path, *, needs_data: bool = True) -> Study:
     output = study.path("output") if "output" in study else file.with_suffix(".nc")
     if output.is_dir():
         raise InputError(f"{study.place('output')}: expected a file's name, but {output} is a folder.")
+    analysis = read_analysis(study, _TOP_LEVEL)
+    _refuse_impossible_checks(study, analysis, [each for each in models if each.name in averaged])
     return Study(
+        analysis=analysis,
         file=file,
         output=output.absolute(),  # a simulator may change directory
         sampler_options={
@@ -103,6 +108,21 @@ def read_study(file: Path, *, needs_data: bool = True) -> Study:
         slurm=study.section("slurm") if "slurm" in study else None,
         log=study_log_options(study.section("log"), _TOP_LEVEL) if "log" in study else {},
     )
+
+
+def _refuse_impossible_checks(study: Section, analysis: StudyAnalysis, averaged: list[StudyModel]) -> None:
+    if "closure" in analysis.checks and not any(
+        "design" in each.keys or "runs" in each.keys for each in averaged
+    ):
+        raise InputError(
+            f'{study.place("checks.closure")}: these tests hold out some of a "design" or of "runs", but no model that '
+            "is calibrated by itself has either."
+        )
+    if "sensitivity" in analysis.checks and any("budget" in each.keys for each in averaged):
+        raise InputError(
+            f'{study.place("checks.sensitivity")}: it is taken over the whole prior, but a "budget" makes an emulator '
+            'that is accurate only near the posterior. Use "runs".'
+        )
 
 
 def _model_tables(study: Section) -> list[Section]:

@@ -49,7 +49,10 @@ def test_an_average_of_a_model_and_a_mix_is_the_one_from_python(study):
         [models[1], bh.mix(models, weights=weights, of="densities", weight=3)], data, seed=1
     )
     assert (
-        study(MODELS + MIX + "weight = 3", 'average = ["falling", "mixture"]').summary() == expected.summary()
+        study(
+            MODELS + MIX + "weight = 3\n[checks]\ntension = false", 'average = ["falling", "mixture"]'
+        ).summary()
+        == expected.summary()
     )
 
 

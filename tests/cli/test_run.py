@@ -31,7 +31,9 @@ def test_study_gives_the_bits_of_the_same_calls_from_python(folder, bandhpc, ran
     job = bandhpc(ranks, "run", "study.toml")
     data = bh.Data(waves(np.array([[0.4, 0.6]]), 4)[0], sd=0.05)
     emulator = bh.emulate(bh.Runs(*wave_runs(40, observables=4)), data=data)
-    expected = bh.calibrate(bh.Model(emulator, unit_prior("a", "b"), name="waves"), data, seed=1, ess=200)
+    model = bh.Model(emulator, unit_prior("a", "b"), name="waves")
+    expected = bh.calibrate(model, data, seed=1, ess=200)
+    expected = bh.with_checks(expected, bh.tension(expected, model, data))
     assert (job.returncode, job.stdout) == (0, expected.summary() + "\n")
     assert "Plan:" in job.stderr
     assert np.array_equal(bh.load(folder / "study.nc").theta, expected.theta)

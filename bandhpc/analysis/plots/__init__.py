@@ -7,8 +7,22 @@ from bandhpc.core.errors import InputError
 if find_spec("matplotlib") is None:
     raise InputError("Figures need matplotlib: pip install matplotlib")
 
+from bandhpc.analysis.plots.checks import closure, derived, sensitivity, tension
 from bandhpc.analysis.plots.observables import bands, validation, weights
 from bandhpc.analysis.plots.parameters import corner, traces
 from bandhpc.analysis.plots.run import ladder, probabilities, time
 
-__all__ = ["bands", "corner", "ladder", "probabilities", "time", "traces", "validation", "weights"]
+__all__ = [
+    "bands",
+    "closure",
+    "corner",
+    "derived",
+    "ladder",
+    "probabilities",
+    "sensitivity",
+    "tension",
+    "time",
+    "traces",
+    "validation",
+    "weights",
+]

@@ -52,7 +52,7 @@ def bands(result: Result | Average) -> Figure:
     """The central 90% of the predictions before and after the fit, over the data: a panel for each group."""
     predicted = _predicted(result)
     backdrop = (result if isinstance(result, Result) else result.models[result.contributing()[0]]).backdrop
-    groups, interval = _groups(backdrop.groups, len(backdrop.y)), predicted.interval(0.9)
+    groups, interval = groups_of(backdrop.groups, len(backdrop.y)), predicted.interval(0.9)
     figure, axes = panels(len(groups), size=(3.5, 2.9) if len(groups) > 1 else (7.0, 4.0))
     for own, (name, rows) in zip(axes, groups.items(), strict=True):
         along = _Abscissa(own, predicted, rows)
@@ -74,13 +74,18 @@ def validation(result: Result) -> Figure:
     """For each observable, the emulator's error on runs that it has not seen, in the data's sds."""
     if not isinstance(result, Result) or not result.backdrop.emulator_errors.size:
         raise InputError("This figure is of one model whose predictor is an emulator.")
-    backdrop, (figure, (axes,)) = result.backdrop, panels(1, size=(9.0, 3.8))
-    ratios, groups = backdrop.emulator_errors / backdrop.sd, _groups(backdrop.groups, len(backdrop.y))
-    order = np.concatenate(list(groups.values()))
-    colours = [COLOURS[index % 2] for index, rows in enumerate(groups.values()) for _ in rows]
-    axes.bar(np.arange(len(order)), ratios[order], color=colours)
+    figure, axes = bars_by_observable(result, result.backdrop.emulator_errors / result.backdrop.sd)
     axes.axhline(1, color=DATA, linewidth=0.8, linestyle="--")
     axes.set_ylabel("emulator's error / data's")
+    return figure
+
+
+def bars_by_observable(result: Result, values: Floats) -> tuple[Figure, Any]:
+    """A bar for each of the data's values, gathered by group."""
+    (figure, (axes,)), groups = panels(1, size=(9.0, 3.8)), groups_of(result.backdrop.groups, len(values))
+    order = np.concatenate(list(groups.values()))
+    colours = [COLOURS[index % 2] for index, rows in enumerate(groups.values()) for _ in rows]
+    axes.bar(np.arange(len(order)), values[order], color=colours)
     if len(groups) > 1:
         sizes = np.array([len(rows) for rows in groups.values()])
         names = [plain(name) for name in groups]
@@ -89,10 +94,10 @@ def validation(result: Result) -> Figure:
         )
     else:
         names_only = Prediction(
-            ratios, ratios, ratios[None], names=result.predictions.names if result.predictions else None
+            values, values, values[None], names=result.predictions.names if result.predictions else None
         )
         _Abscissa(axes, names_only, order)
-    return figure
+    return figure, axes
 
 
 def weights(result: Result | Prediction) -> Figure:
@@ -123,7 +128,7 @@ def _predicted(result: Result | Average) -> Prediction:
     return predicted
 
 
-def _groups(labels: tuple[str, ...], size: int) -> dict[str, Integers]:
+def groups_of(labels: tuple[str, ...], size: int) -> dict[str, Integers]:
     if not 0 < len(set(labels)) <= MOST_GROUPS:
         return {"": np.arange(size)}
     return {name: np.flatnonzero(np.array(labels) == name) for name in dict.fromkeys(labels)}
