@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 from bandhpc.core.arrays import Booleans, Floats, Integers, as_floats, digest, require
 from bandhpc.core.covariance import Dense, Diagonal, cholesky, symmetrised
 from bandhpc.core.errors import InputError
-from bandhpc.core.labelled import aligned, by_row, labels, names_along
+from bandhpc.core.labelled import aligned, by_names, by_row, labels, names_along, reordered
 from bandhpc.core.names import Names, as_names, positions
 from bandhpc.core.sources import Layout, Source
 from bandhpc.core.terms import Parts, Term, nominal
@@ -35,7 +35,14 @@ class Data:
         names: Iterable[str] | None = None,
         groups: Iterable[str] | None = None,
     ) -> None:
-        self.y = np.atleast_1d(as_floats(y, "y"))
+        names = None if names is None else as_names(names, None, "names")
+        y, sd, cov = (
+            by_names(y, "y", names, 0),
+            by_names(sd, "sd", names, 0),
+            by_names(cov, "cov", names, 0, 1),
+        )
+        x, groups = by_names(x, "x", names, 0), by_names(groups, "groups", names, 0)
+        self.y = np.atleast_1d(aligned(y, "y"))
         size = len(self.y)
         if self.y.ndim != 1 or size == 0:
             raise InputError(f"y: expected shape (n,), a value an observable, but found {self.y.shape}.")
@@ -50,7 +57,12 @@ class Data:
 
         if (sd is not None and cov is not None) or (sd is None and cov is None and not errors):
             raise InputError("Data: give the errors as exactly one of sd= and cov=, or as errors=.")
-        self.groups = None if groups is None else tuple(map(str, groups))
+        groups = reordered(groups, "groups", order)
+        self.groups = (
+            None
+            if groups is None
+            else tuple(map(str, np.asarray(groups) if hasattr(groups, "ndim") else groups))
+        )
         if self.groups is not None and (isinstance(groups, str) or len(self.groups) != size):
             raise InputError(
                 f"groups: expected a list of {size} names, one for each value of y, but found {groups!r}."
@@ -68,7 +80,7 @@ class Data:
                     'errors: expected a dictionary such as {"stat": Statistical(0.1)}, '
                     f"but found {errors!r}."
                 )
-            layout = Layout(self.y, self.x, self.names, self.groups)
+            layout = Layout(self.y, self.x, self.names, self.groups, order)
             self.terms += [errors[name].term(name, layout) for name in as_names(errors, None, "errors")]
             require(self.sd > 0, self.sd, "the total error of y", "positive", self.names)
 

@@ -10,9 +10,10 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.spatial.distance import cdist
 
-from bandhpc.core.arrays import Floats, Integers, as_floats, digest, positive_number, require
+from bandhpc.core.arrays import Floats, Integers, digest, positive_number, require
 from bandhpc.core.covariance import Index
 from bandhpc.core.errors import InputError
+from bandhpc.core.labelled import aligned, by_names
 from bandhpc.core.names import Names, as_names, positions
 from bandhpc.core.prior import Prior
 from bandhpc.core.terms import Parts, Points, Term, fixed
@@ -22,15 +23,20 @@ class Layout:
     """What a source must know of the data."""
 
     def __init__(
-        self, y: Floats, x: Floats | None, names: Names | None, groups: Iterable[str] | None
+        self,
+        y: Floats,
+        x: Floats | None,
+        names: Names | None,
+        groups: Iterable[str] | None,
+        order: list[Any] | None,
     ) -> None:
-        self.y, self.x, self.names = y, x, names
+        self.y, self.x, self.names, self._order = y, x, names, order
         labels = ["all"] * len(y) if groups is None else list(groups)
         self.groups = as_names(dict.fromkeys(labels), None, "groups")
         self.group_of = positions(labels, self.groups, wanted_by="", offered_by="")
 
     def per_value(self, values: ArrayLike, what: str, *, signed: bool) -> Floats:
-        array = as_floats(values, what)
+        array = aligned(by_names(values, what, self.names, 0), what, self._order)
         if array.shape not in ((), self.y.shape):
             raise InputError(f"{what}: expected a number or shape {self.y.shape}, but found {array.shape}.")
         expected = "finite" if signed else "finite and not negative"

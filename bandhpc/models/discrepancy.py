@@ -1,6 +1,7 @@
 """A model's own error, V, where its size is stated."""
 
 from collections.abc import Callable
+from copy import copy
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
@@ -11,6 +12,7 @@ from bandhpc.core.arrays import Floats, as_floats, digest, require
 from bandhpc.core.covariance import Dense, Diagonal, require_semidefinite, symmetrised
 from bandhpc.core.errors import InputError
 from bandhpc.core.gaussian import Gaussian
+from bandhpc.core.labelled import by_names
 from bandhpc.core.names import Names
 from bandhpc.core.predictor import FailedCallError
 from bandhpc.core.terms import Parts, Points, Term, fixed
@@ -38,6 +40,7 @@ class Discrepancy:
         self._tried = False
         self._kind = "sd" if cov is None else "cov"
         self._given = given if callable(given) else as_floats(given, f"the discrepancy's {self._kind}")
+        self._labelled = copy(given) if hasattr(given, "ndim") else self._given
 
     def term(self, observer: "Observer", x: Floats | None = None) -> Term:
         """At the data's points, or at `x`."""
@@ -50,6 +53,7 @@ class Discrepancy:
             raise InputError(
                 f"x: {what} is known only at the data's points. Give it as a function of (theta, x)."
             )
+        given = as_floats(by_names(self._labelled, what, data.names, 0, 1), what)
         unbounded, errors = self._checked(given.copy(), size, what, data.names)
         return Term(
             partial(fixed, Parts.of(errors) + Parts(unbounded)), digest(given), dense=self._kind == "cov"

@@ -2,6 +2,7 @@ import numpy as np
 import pandas as pd
 import pytest
 import xarray as xr
+from scipy import stats
 
 import bandhpc as bh
 
@@ -72,3 +73,21 @@ def test_datasets_named_axes_and_pandas_own_missing_value():
 
 def test_a_covariance_may_have_more_observables_than_the_data():
     assert bh.Data(pd.Series({"a": 1}), cov=COV).cov.tolist() == [[9]]
+
+
+@pytest.mark.parametrize("kind", [lambda table: table, xr.DataArray])
+@pytest.mark.parametrize("y", [[1, 2], pd.Series({"b": 2, "a": 1})])
+def test_the_names_given_order_everything_that_has_labels(kind, y):
+    sd, groups = pd.Series({"b": 2, "a": 1}), pd.Series({"b": "late", "a": "early"})
+    errors = {"stat": bh.Statistical(kind(sd))}
+    data = bh.Data(y, names=["a", "b"], cov=kind(COV), x=kind(sd), groups=kind(groups), errors=errors)
+    assert (data.y.tolist(), data.x.tolist(), data.groups) == ([1, 2], [1, 2], ("early", "late"))
+    assert data.cov.tolist() == [[10, 1], [1, 8]]
+    model = bh.Model([0, 0], {}, discrepancy=bh.Discrepancy(cov=kind(COV)))
+    expected = stats.multivariate_normal(cov=[[19, 2], [2, 12]]).logpdf([1, 2])
+    assert bh.Posterior(model, data).log_likelihood(np.zeros((1, 0))) == pytest.approx([expected])
+
+
+def test_sources_of_error_follow_the_labels_of_y():
+    errors = {"stat": bh.Statistical(pd.Series({7: 2, 5: 1}))}
+    assert bh.Data(pd.Series({5: 0, 7: 0}), errors=errors).sd.tolist() == [1, 2]
