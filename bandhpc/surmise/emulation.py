@@ -1,0 +1,305 @@
+"""surmise's `emulator`."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from bandhpc.core.arrays import Booleans, Floats, whole_number
+from bandhpc.core.errors import InputError
+from bandhpc.core.rows import ABSENT, Rows, first_matches
+from bandhpc.emulation.emulator import Emulator
+from bandhpc.parallel.team import Communicator, open_team
+from bandhpc.storage.files import PathLike
+from bandhpc.surmise.arguments import Args, as_args, one_of, report, unused
+from bandhpc.surmise.emulated import prediction
+from bandhpc.surmise.files import Archive
+from bandhpc.surmise.gpy import GPyProcesses
+from bandhpc.surmise.options import Options
+from bandhpc.surmise.shapes import as_theta, as_x
+from bandhpc.surmise.supplement import supplementary_runs
+from bandhpc.surmise.surrogate import METHODS, Fitted, Passthrough, Recipe, Surrogate
+from bandhpc.surmise.table import Table
+
+if TYPE_CHECKING:
+    from bandhpc.surmise.calibration import calibrator
+
+__all__ = ["emulator", "prediction"]
+
+FAR_BELOW = 500.0  # in ln posterior
+RUNS_TO_KEEP = 10  # for each parameter
+_WHEN_PREDICTING = ("return_grad", "return_covx", "computecov")  # whatever is asked for is made on demand
+_SELF_TUNING = " Its emulator chooses its own components and hyperparameters."
+
+
+class emulator:
+    """Fitted to outputs `f` (n, m) at `x` (n, d) and `theta` (m, p), or the function `passthroughfunc(x, theta)`.
+
+    Whatever fits is collective over `comm`. Predicting and saving are not.
+    """
+
+    _surrogate: Surrogate | None
+
+    def __init__(
+        self,
+        x: ArrayLike | None = None,
+        theta: ArrayLike | None = None,
+        f: ArrayLike | None = None,
+        method: str = "PCGP",
+        passthroughfunc: Callable[[Any, Floats], ArrayLike] | None = None,
+        args: Args = None,
+        options: Args = None,
+        *,
+        comm: Communicator | None = None,
+    ) -> None:
+        self._start(comm, as_args(args))
+        if passthroughfunc is not None:
+            if not callable(passthroughfunc):
+                raise InputError(
+                    f"passthroughfunc: expected a function of x and theta, but found {passthroughfunc!r}."
+                )
+            self._surrogate = Passthrough(passthroughfunc, x)
+            given = {"theta": theta, "f": f, "method": None if method == "PCGP" else method}
+            idle = (
+                {key: 0 for key, value in given.items() if value is not None}
+                | as_args(args)
+                | as_args(options)
+            )
+            self._report(unused(idle, (), "emulator with passthroughfunc"))
+            return
+        with open_team(comm):  # so that a refusal on one rank is raised on all
+            method = one_of(method, METHODS, "method")
+            if theta is None or f is None:
+                raise InputError("emulator: expected theta and f, or passthroughfunc.")
+            recipe, notices = _revised(Recipe(method, Table.of(x, theta, f), Options()), args, options)
+        self._adopt(recipe, notices)
+
+    def _start(self, comm: Communicator | None, args: dict[str, Any]) -> None:
+        self._comm = comm
+        self._args: dict[str, Any] = {key: args[key] for key in ("warnings", "return_grad") if key in args}
+        self._recipe: Recipe | None = None
+        self._surrogate = None
+        self._pending: Floats | None = None  # what `supplement` chose
+        self.warnings: list[str] = []
+
+    def __repr__(self) -> str:
+        if self._recipe is None:
+            return "<emulator that calls a function>"
+        (size, runs), fitted = self._recipe.table.f.shape, self._surrogate
+        state = fitted.predictor if isinstance(fitted, Fitted) else "not fitted"
+        return f"<emulator {self._recipe.method} of {size} outputs and {runs} runs: {state}>"
+
+    def __call__(
+        self, x: ArrayLike | None = None, theta: ArrayLike | None = None, args: Args = None
+    ) -> prediction:
+        return self.predict(x, theta, args)
+
+    @property
+    def surrogate(self) -> Surrogate:
+        if self._surrogate is None:
+            raise InputError(
+                'The emulator is not fitted, since options["autofit"] is False. Call its fit first.'
+            )
+        return self._surrogate
+
+    @property
+    def predictor(self) -> Emulator | GPyProcesses:
+        """bandhpc's own, with a column for each row of x that was fitted."""
+        if not isinstance(self.surrogate, Fitted):
+            raise InputError("An emulator with passthroughfunc has no fitted predictor.")
+        return self.surrogate.predictor
+
+    def fit(self, args: Args = None) -> None:
+        """To the table as it stands."""
+        self._adopt(*_revised(self._stated("fit"), args, None), fit=True)
+
+    def predict(
+        self, x: ArrayLike | None = None, theta: ArrayLike | None = None, args: Args = None
+    ) -> prediction:
+        """At any of the table's rows of x and any points theta (s, p). Either defaults to the table's."""
+        given = self._args | as_args(args)
+        report(unused(given, _WHEN_PREDICTING, "predict"), given)
+        return prediction(self.surrogate, x, theta, return_grad=bool(given.get("return_grad")))
+
+    def supplement(
+        self,
+        size: int,
+        x: ArrayLike | None = None,
+        xchoices: ArrayLike | None = None,
+        theta: ArrayLike | None = None,
+        thetachoices: ArrayLike | None = None,
+        choicescost: ArrayLike | None = None,
+        cal: "calibrator | None" = None,
+        args: Args = None,
+        overwrite: bool = False,
+        removereps: bool | None = None,
+    ) -> Any:
+        """The `size` of `thetachoices` whose runs would most lower the variance at `theta`, or in `cal`'s posterior.
+
+        Returns them and {"crit": their gains}; `update(f=)` then adds their outputs. `size=0` returns them again.
+        """
+        recipe = self._stated("supplement")
+        if not whole_number(size, "size", least=0):
+            if self._pending is None:
+                raise InputError("size is 0, which returns the last supplement, but there is none.")
+            return self._pending.copy()
+        if x is not None or xchoices is not None or (theta is None and cal is None):
+            raise InputError("supplement: expected theta or cal. It chooses new runs, and cannot choose x.")
+        if self._pending is not None and not overwrite:
+            raise InputError(
+                "supplement: the last one has no outputs yet. Call update(f=), or give overwrite=True."
+            )
+        if as_args(args).get("includepending"):
+            raise InputError(
+                'supplement: "includepending" is not supported. bandhpc does not cancel pending runs.'
+            )
+        idle = as_args(args) | ({"cal": cal} if theta is not None and cal is not None else {})
+        self._report(unused(idle, ["includepending"], "supplement"))
+        targets = cal.info["thetarnd"] if theta is None and cal else theta
+        repeats = recipe.options.thetareps if removereps is None else not removereps
+        self._pending, gains = supplementary_runs(
+            self.predictor, recipe.table, int(size), targets, thetachoices, choicescost, repeats=repeats
+        )
+        return self._pending.copy(), {"crit": gains}
+
+    def update(
+        self,
+        x: ArrayLike | None = None,
+        theta: ArrayLike | None = None,
+        f: ArrayLike | None = None,
+        args: Args = None,
+        options: Args = None,
+    ) -> None:
+        """Add runs (`theta` and `f`), outputs (`x` and `f`), or the supplement's runs (`f`), and fit again.
+
+        Otherwise any one of the three replaces the table's. With `f`, args["simsd"] gives its errors.
+        """
+        with open_team(self._comm):
+            given, recipe = as_args(args), self._stated("update")
+            if x is not None and theta is not None:
+                raise InputError(
+                    "update: expected new x or new theta, but found both. Add one, and then the other."
+                )
+            sd = given.pop("simsd", None) if f is not None and "simsd" in METHODS[recipe.method] else None
+            recipe, notices = _revised(recipe, given, options)
+            supplied = self._pending is not None and x is None and theta is None and f is not None
+            table = _grown(recipe, x, self._pending if supplied else theta, f, sd)
+        self._adopt(replace(recipe, table=table), notices)
+        if self._pending is not None and (first_matches(self._pending, table.theta) != ABSENT).all():
+            self._pending = None
+
+    def remove(
+        self,
+        x: ArrayLike | None = None,
+        theta: ArrayLike | None = None,
+        cal: "calibrator | None" = None,
+        options: Args = None,
+    ) -> None:
+        """Drop these rows of x, the runs at these theta, and those that `cal` rules out by far, and fit again."""
+        with open_team(self._comm):
+            recipe, notices = _revised(self._stated("remove"), None, options)
+            table = recipe.table
+            rows = _others(table.x, None if x is None else as_x(x, table.x.shape[1]), "x", notices)
+            points = None if theta is None else as_theta(theta, table.theta.shape[1])
+            runs = _others(table.theta, points, "theta", notices)
+            if cal is not None:
+                heights, typical = (
+                    cal.theta.lpdf(table.theta)[:, 0],
+                    cal.theta.lpdf(cal.info["thetarnd"][:1]).item(),
+                )
+                runs &= heights >= min(
+                    typical - FAR_BELOW, np.sort(heights)[-RUNS_TO_KEEP * table.theta.shape[1] :][0]
+                )
+        self._adopt(replace(recipe, table=table.only(rows, runs)), notices)
+
+    def save_to(self, filename: PathLike) -> None:
+        """Under MPI, call this on one rank."""
+        archive = Archive({"args": {key: bool(value) for key, value in self._args.items()}})
+        archive.put_fit(self.surrogate)
+        archive.put_recipe("stated", self._stated("save_to"))
+        archive.arrays |= {} if self._pending is None else {"pending": self._pending}
+        archive.write(filename, "emulator")
+
+    @classmethod
+    def load_from(cls, filename: PathLike, *, comm: Communicator | None = None) -> "emulator":
+        """`comm` is for later fits."""
+        archive = Archive.read(filename, "emulator")
+        loaded = cls.of(archive.fit(), comm, archive.values["args"])
+        loaded._recipe, loaded._pending = archive.recipe("stated"), archive.arrays.get("pending")
+        return loaded
+
+    @classmethod
+    def of(cls, fitted: Fitted, comm: Communicator | None, args: dict[str, Any]) -> "emulator":
+        made = cls.__new__(cls)
+        made._start(comm, args)
+        made._recipe, made._surrogate, made.warnings = fitted.recipe, fitted, list(fitted.warnings)
+        return made
+
+    load_prediction = staticmethod(prediction.load_from)
+
+    def _stated(self, action: str) -> Recipe:
+        if self._recipe is None:
+            raise InputError(f"{action}: an emulator with passthroughfunc has no table.")
+        return self._recipe
+
+    def _adopt(self, recipe: Recipe, notices: list[str], *, fit: bool = False) -> None:
+        """A refusal leaves the emulator as it was."""
+        if fit or recipe.options.autofit:
+            self._surrogate = fitted = Fitted.of(recipe, self._comm)
+            self.warnings, notices = [], notices + fitted.warnings
+        self._recipe = recipe
+        self._report(notices)
+
+    def _report(self, notices: list[str]) -> None:
+        self.warnings += notices
+        report(notices, self._args)
+
+
+def _revised(recipe: Recipe, args: Args, options: Args) -> tuple[Recipe, list[str]]:
+    """With notices of what has no meaning."""
+    meaningful, given = METHODS[recipe.method], as_args(args)
+    notices = unused(given, (*meaningful, *_WHEN_PREDICTING), f"emulator {recipe.method}", _SELF_TUNING)
+    own = {key: value for key, value in given.items() if key in meaningful}
+    if "numpcs" in own:  # -1 leaves it to be chosen
+        count = whole_number(-1 if own["numpcs"] is None else own["numpcs"], "numpcs", least=-1)
+        recipe = replace(recipe, components=count if count > 0 else None)
+    table, (revised, more) = recipe.table.with_sd(own.get("simsd")), recipe.options.updated(options)
+    if recipe.method == "PCSK" and table.sd is None:
+        raise InputError('The method "PCSK" needs the Monte Carlo errors of f, as args={"simsd": ...}.')
+    return replace(recipe, table=table, options=revised), notices + more
+
+
+def _grown(recipe: Recipe, x: Any, theta: Any, f: Any, sd: Any) -> Table:
+    table, options = recipe.table, recipe.options
+    rows = table.x if x is None else as_x(x, None if f is None else table.x.shape[1])
+    points = table.theta if theta is None else as_theta(theta, None if f is None else table.theta.shape[1])
+    if f is None:
+        return Table.of(rows, points, table.f, table.sd)
+    if table.sd is not None and sd is None:
+        raise InputError(
+            'update: the table has Monte Carlo errors, so give those of f too, as args={"simsd": ...}.'
+        )
+    more = Table.of(rows, points, f)
+    if x is None and theta is None:
+        return more.with_sd(sd)
+    own = sd if np.shape(sd) in ((), more.f.shape) and table.sd is not None else None
+    more = more.with_sd(own)
+    grown = (
+        table.with_runs(more, repeats=options.thetareps)
+        if x is None
+        else table.with_rows(more, repeats=options.xreps)
+    )
+    return grown.with_sd(sd if own is None else None)  # surmise wants the errors of the whole table
+
+
+def _others(known: Rows, removed: Rows | None, what: str, notices: list[str]) -> Booleans:
+    if removed is None:
+        return np.ones(len(known), dtype=bool)
+    if len(absent := np.flatnonzero(first_matches(removed, known) == ABSENT)):
+        notices.append(
+            f"remove: {len(absent)} rows of {what} are not in the table, such as {removed[absent[0]].tolist()}."
+        )
+    others: Booleans = first_matches(known, removed) == ABSENT
+    return others

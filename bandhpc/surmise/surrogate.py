@@ -1,0 +1,144 @@
+"""What an emulator of surmise's has become once it is fitted: one of bandhpc's predictors, and the x of its outputs."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from bandhpc.core.arrays import Floats, Integers, as_floats
+from bandhpc.core.errors import InputError
+from bandhpc.core.predictor import Predictor
+from bandhpc.core.rows import ABSENT
+from bandhpc.emulation.emulator import Emulator
+from bandhpc.emulation.fit import emulate
+from bandhpc.emulation.screening import listed_runs
+from bandhpc.parallel.team import Communicator, open_team
+from bandhpc.simulation.regressors import SurmiseEmulator, adapted, selected
+from bandhpc.simulation.runs import Runs
+from bandhpc.simulation.simulator import Simulator
+from bandhpc.surmise.gpy import GPyProcesses
+from bandhpc.surmise.options import Options
+from bandhpc.surmise.shapes import as_x
+from bandhpc.surmise.table import Table
+
+_OF_COMPONENTS = ("simsd", "numpcs")
+# The arguments that have a meaning for each method.
+METHODS: dict[str, tuple[str, ...]] = {
+    "PCGP": _OF_COMPONENTS,
+    "PCGPwM": _OF_COMPONENTS,
+    "PCGPwImpute": _OF_COMPONENTS,
+    "PCSK": _OF_COMPONENTS,
+    "PCGPR": _OF_COMPONENTS,
+    "indGP": ("simsd",),
+    "GPy": (),
+    "GPpy": (),
+}
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """All that a fit follows from."""
+
+    method: str
+    table: Table
+    options: Options
+    components: int | None = None
+
+    def runs(self) -> tuple[Runs, Integers, list[str]]:
+        """In bandhpc's shapes, with the column of each row of x, and notices of what is left out."""
+        table, notices = self.table, []
+        missing = ~np.isfinite(table.f)
+        rows, runs = self.options.kept(missing)
+        if not rows.any():
+            raise InputError(
+                f"f: {missing.mean():.0%} of it is missing, and the options thetarmnan and xrmnan leave nothing to fit."
+            )
+        if infinite := int(np.isinf(table.f).sum()):
+            notices.append(f"{infinite} infinite outputs are taken as missing.")
+        if len(sparse := np.flatnonzero(~runs & ~missing.all(axis=0))):
+            notices.append(f"Left out by the option thetarmnan, for their gaps: {listed_runs(sparse)}.")
+        if not rows.all():
+            notices.append(
+                f"Left out by the option xrmnan, for their gaps: rows {np.flatnonzero(~rows).tolist()} of x. They are "
+                "predicted as NaN."
+            )
+        # A run that is left out stays as a failed one, so that the others keep their numbers.
+        outputs = np.where(missing | ~runs, np.nan, table.f)[rows].T
+        sd = None if table.sd is None else table.sd[rows].T
+        return Runs(table.theta, outputs, sd=sd), np.where(rows, rows.cumsum() - 1, ABSENT), notices
+
+
+class Fitted:
+    def __init__(self, recipe: Recipe, predictor: Emulator | GPyProcesses) -> None:
+        self.recipe, self.predictor, self.parameters = recipe, predictor, recipe.table.theta.shape[1]
+        _, self._columns, notices = recipe.runs()
+        self.warnings = [*notices, *predictor.warnings]
+
+    @classmethod
+    def of(cls, recipe: Recipe, comm: Communicator | None) -> "Fitted":
+        runs = recipe.runs()[0]
+        if recipe.method in ("GPy", "GPpy"):
+            with open_team(comm) as team:
+                team.require_same({"runs": runs.fingerprint()})
+                return cls(recipe, GPyProcesses(runs, team))
+        return cls(recipe, emulate(runs, components=recipe.components, comm=comm))
+
+    def at(self, x: ArrayLike | None) -> tuple[Predictor, Integers]:
+        """The predictor, and its column for each x. That is ABSENT for a row that was left out."""
+        predictor, columns = self.predictor, self._columns[self.recipe.table.rows_at(x)]
+        if isinstance(predictor, Emulator):
+            return predictor, columns
+        own = Simulator(lambda theta: selected(predictor.predict(theta), columns), vectorized=True)
+        return own, np.where(columns == ABSENT, ABSENT, np.arange(len(columns)))
+
+
+@dataclass(frozen=True)
+class Passthrough:
+    """The user's own function from x (n, d) and theta (s, p) to (n, s)."""
+
+    function: Callable[[Any, Floats], ArrayLike]
+    x: Any = None
+    parameters = None
+
+    def at(self, x: Any) -> tuple[Predictor, Integers]:
+        """The function gets x as the user gave it."""
+        own = self.x if x is None else x
+        if own is None:
+            raise InputError("x: expected the rows at which to call passthroughfunc, but found None.")
+        own = np.array(own) if isinstance(own, list | tuple) else own
+
+        def outputs(theta: Floats) -> Floats:
+            found, shape = (
+                as_floats(self.function(own.copy(), theta), "passthroughfunc"),
+                (len(own), len(theta)),
+            )
+            if found.shape != shape and not (1 in shape and found.shape == (max(shape),)):
+                raise InputError(
+                    f"passthroughfunc: expected shape {shape}, a row for each x and a column for each theta, but found "
+                    f"{found.shape}."
+                )
+            return found.reshape(shape).T
+
+        return Simulator(outputs, vectorized=True), np.arange(len(own))
+
+
+class Foreign:
+    """An emulator that surmise itself has fitted."""
+
+    def __init__(self, emulator: Any) -> None:
+        if not isinstance(whole := adapted(emulator), SurmiseEmulator):
+            raise InputError(
+                f"emu: expected an emulator of bandhpc.surmise or of surmise, but found {emulator!r}."
+            )
+        self._emulator, self.parameters = emulator, whole.inputs
+
+    def at(self, x: Any) -> tuple[Predictor, Integers]:
+        if x is None:
+            raise InputError("x: expected the rows at which to ask surmise's emulator, but found None.")
+        rows = as_x(x)
+        return SurmiseEmulator(self._emulator, rows), np.arange(len(rows))
+
+
+Surrogate = Fitted | Passthrough | Foreign
