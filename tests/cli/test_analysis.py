@@ -80,6 +80,7 @@ def test_groups_that_are_named_after_the_run_get_their_tension(folder, edit):
     assert stored.backdrop.groups == ("early", "early", "late", "late")
 
 
+@pytest.mark.full
 def test_an_average_on_several_ranks_says_which_check_it_could_not_make(folder, bandhpc):
     model = (folder / "study.toml").read_text().partition("[[model]]")[2].replace("waves", "checks")
     derived = '[[derived]]\nname = "d"\nformula = { waves = "a", checks = "a + 10" }\nover.x = { min = 0, max = 1 }\n'

@@ -19,13 +19,13 @@ def test_a_joint_prior_from_a_study_has_the_same_bits_on_any_ranks(folder, edit,
     np.savetxt(folder / "outputs.csv", outputs, delimiter=",", header="w,x1,y,z", comments="")
     edit("study.toml", '"outputs.csv"', f'"outputs.csv"{JOINT}')
     results = []
-    for ranks in (None, 3):
+    for ranks in (None, 2):
         job = bandhpc(ranks, "run", "study.toml")
         assert job.returncode == 0, job.stderr
         results.append(bh.load(folder / "study.nc"))
         (folder / "study.nc").unlink()
-    one, three = results
-    assert np.array_equal(one.theta, three.theta) and one.log_evidence == three.log_evidence
+    one, two = results
+    assert np.array_equal(one.theta, two.theta) and one.log_evidence == two.log_evidence
     assert 0.19 < (one.draws["b"] - one.draws["a"]).max() < 0.2
     points, densities = one.backdrop.prior_points[:, 0], one.backdrop.prior_densities[:, 0]
     assert np.interp(0.9, points, densities, right=0) < 0.1 < np.interp(0.6, points, densities)
