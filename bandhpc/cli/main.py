@@ -23,9 +23,10 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         if arguments.command in (_run, _simulate):
             take_signals()  # at once, and to the end: either would otherwise kill the rank
-        elif arguments.command in (_summary, _status):
+        elif arguments.command in (_summary, _status, _info):
             signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # ends quietly in a pipe to head
-        _load_blas_single_threaded()
+        if arguments.command is not _info:  # which must outlive a broken SciPy
+            _load_blas_single_threaded()
         return Exit(arguments.command(arguments))
     except InputError as error:
         print(f"bandhpc: {error}", file=sys.stderr)
@@ -107,6 +108,20 @@ def _status(arguments: argparse.Namespace) -> Exit:
 
     print(describe(_output_named(arguments.output)))
     return Exit.SUCCESS
+
+
+def _info(arguments: argparse.Namespace) -> Exit:
+    if not launched_rank():
+        from bandhpc.cli.info import info
+
+        print(info(as_json=arguments.json))
+    return Exit.SUCCESS
+
+
+def _selftest(arguments: argparse.Namespace) -> Exit:
+    from bandhpc.cli.selftest.runner import selftest
+
+    return selftest(arguments.folder)
 
 
 def _output_named(named: Path) -> Path:
@@ -200,6 +215,23 @@ def _parser() -> argparse.ArgumentParser:
     status = commands.add_parser("status", help="say how a run stands, whether it is going or not")
     status.add_argument("output", type=Path, metavar="OUTPUT", help="the run's output, or its study file")
     status.set_defaults(command=_status)
+
+    info = commands.add_parser("info", help="list the dependencies, and the MPI, BLAS and PETSc in use")
+    info.add_argument("--json", action="store_true", help="print it as JSON")
+    info.set_defaults(command=_info)
+
+    selftest = commands.add_parser(
+        "selftest",
+        help="check this installation against exact answers",
+        description="Check this installation against exact answers, on many ranks if started by mpiexec.",
+        epilog="Exit status: 0 it works, 1 a check failed, 4 stopped.",
+    )
+    selftest.add_argument(
+        "--folder",
+        type=Path,
+        help="where to write and remove its files; all ranks must see it (default: this one)",
+    )
+    selftest.set_defaults(command=_selftest)
     return parser
 
 
