@@ -7,9 +7,11 @@ import numpy as np
 
 from bandhpc.core.arrays import Floats
 from bandhpc.emulation.process import JITTER, Training, distance_factors, inverse_factor, matern
+from bandhpc.emulation.sketch import SKETCH_RUNS
 
 PANEL_ROWS = 64
 MOST_POINTS_AT_ONCE = 128
+SKETCHED_POINTS_AT_ONCE = 16
 CACHE_BYTES = 300_000  # for one array of correlations, so that the passes over it stay in the L2 cache
 
 
@@ -20,17 +22,30 @@ class Conditioned:
     hyperparameters: Floats
     weights: Floats  # a K^-1 y
     panels: list[Floats]  # bands of rows of a L^-1, each cut off at the diagonal
+    power: float = 1.0  # of a sketch, whose panels cover only its first runs
 
     @classmethod
     def on(cls, training: Training, hyperparameters: Floats) -> "Conditioned":
         inverse = inverse_factor(training, hyperparameters)
         amplitude = np.exp(hyperparameters[-2])
-        starts = range(0, len(inverse), PANEL_ROWS)
         return cls(
             hyperparameters,
             amplitude * (inverse.T @ (inverse @ training.values)),
-            [amplitude * inverse[start : start + PANEL_ROWS, : start + PANEL_ROWS] for start in starts],
+            _panels(inverse, amplitude),
         )
+
+    @classmethod
+    def sketched(
+        cls, training: Training, hyperparameters: Floats, weights: Floats, power: float
+    ) -> "Conditioned":
+        """From what `sketch` returns."""
+        inverse = inverse_factor(training.rows(slice(SKETCH_RUNS)), hyperparameters)
+        return cls(hyperparameters, weights, _panels(inverse, np.exp(hyperparameters[-2])), power)
+
+
+def _panels(inverse: Floats, amplitude: float) -> list[Floats]:
+    starts = range(0, len(inverse), PANEL_ROWS)
+    return [amplitude * inverse[start : start + PANEL_ROWS, : start + PANEL_ROWS] for start in starts]
 
 
 class Bank:
@@ -48,28 +63,35 @@ class Bank:
         self._nuggets = hyperparameters[:, -1:] + JITTER * self._amplitudes
         self._design = distance_factors(points * self.inverse_lengths)[1]
         self._panels = [np.array(band) for band in zip(*(each.panels for each in processes), strict=True)]
+        self._powers = np.array([[process.power] for process in processes])
+        self._sketched = self._panels[-1].shape[2] < len(points)
 
     def predict(self, points: Floats) -> tuple[Floats, Floats]:
         """Means and variances, each (B, k), at points (B, p)."""
         means, explained = np.empty((2, len(self.weights), len(points)))
-        for start in range(0, len(points), MOST_POINTS_AT_ONCE):
-            rows = slice(start, start + MOST_POINTS_AT_ONCE)
+        at_once = SKETCHED_POINTS_AT_ONCE if self._sketched else MOST_POINTS_AT_ONCE
+        for start in range(0, len(points), at_once):
+            rows = slice(start, start + at_once)
             left = distance_factors(points[rows] * self.inverse_lengths)[0].transpose(0, 2, 1).copy()
             for group in cache_sized_groups(len(left), left.shape[2] * self.weights[0].nbytes):
                 correlations = matern(self._design[group] @ left[group])
                 means[group, rows] = (self.weights[group, None] @ correlations)[:, 0]
                 white = self._whitened(group, correlations)
                 explained[group, rows] = np.einsum("kmb,kmb->kb", white, white)
-        return means.T, (np.maximum(self._amplitudes - explained, 0.0) + self._nuggets).T
+        variances = np.maximum(self._amplitudes - explained, 0.0)
+        if self._sketched:
+            variances = self._amplitudes * (variances / self._amplitudes) ** self._powers
+        return means.T, (variances + self._nuggets).T
 
     def covariances(self, points: Floats) -> tuple[Floats, Floats]:
         """The processes' covariances (k, B, B) between points (B, p), and the nuggets (k, 1) that a run would add."""
+        assert not self._sketched
         left, right = distance_factors(points * self.inverse_lengths)
         white = self._whitened(slice(None), matern(self._design @ left.mT))
         return self._amplitudes[:, None] * matern(right @ left.mT) - white.mT @ white, self._nuggets
 
     def _whitened(self, group: slice, correlations: Floats) -> Floats:
-        white = np.empty_like(correlations)
+        white = np.empty_like(correlations[:, : self._panels[-1].shape[2]])
         for panel in self._panels:
             height, width = panel.shape[1:]
             np.matmul(panel[group], correlations[:, :width], out=white[:, width - height : width])

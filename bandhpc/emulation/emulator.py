@@ -1,7 +1,9 @@
 """A fitted emulator: a Gaussian process for each principal component of a simulator's outputs."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -12,7 +14,9 @@ from bandhpc.core.gaussian import Gaussian
 from bandhpc.core.names import Names
 from bandhpc.emulation.bank import Bank, Conditioned
 from bandhpc.emulation.box import Box
+from bandhpc.emulation.latent import Latent
 from bandhpc.emulation.process import Training
+from bandhpc.emulation.transforms import Transforms
 from bandhpc.emulation.validation import Validation
 from bandhpc.parallel.team import Team, open_team
 from bandhpc.storage import netcdf
@@ -26,15 +30,23 @@ class Fit:
 
     parameters: Names | None
     observables: Names | None
+    transforms: (
+        Names  # of each observable; `offset`, `basis`, `dropped` and `loose` are of the transformed ones
+    )
+    groups: Names  # of each observable
     box: Box
     points: Floats  # (m, p)
     scores: Floats  # (m, k)
     noise: Floats  # (m, k)
     hyperparameters: Floats  # (k, p + 2)
+    weights: Floats  # (k, m) where the processes are sketched, and else (k, 0)
+    powers: Floats  # (k,), of the sketches
     inflation: Floats  # (k,)
+    root: Floats  # (k, k), a factor of the correlations of the components' errors, or (0, 0) for none
     offset: Floats  # (n,)
     basis: Floats  # (n, k)
     dropped: Floats  # (n, r), a factor of the covariance of the other components
+    loose: Floats  # (n,), the variances that this factor leaves out
     validation: Validation
     warnings: tuple[str, ...]
     fingerprint: str
@@ -43,7 +55,9 @@ class Fit:
 class Emulator:
     """Made by `emulate` or `Emulator.load`.
 
-    It predicts offset + B mu(theta), with Sigma(theta) = B diag(v(theta)) B' + R.
+    It predicts offset + B mu(theta), with Sigma(theta) = B diag(v(theta)) B' + R. Several groups' components
+    have correlated errors. With transforms that is the law of the transformed outputs, and the prediction has
+    the mean and the covariance that follow for the outputs themselves.
     """
 
     def __init__(self, fit: Fit, team: Team) -> None:
@@ -51,10 +65,14 @@ class Emulator:
         self.parameters, self.observables = fit.parameters, fit.observables
         self.components = len(fit.inflation)
         self.validation, self.warnings = fit.validation, list(fit.warnings)
+        self.transforms, self.root = Transforms.named(fit.transforms), fit.root if fit.root.size else None
 
         def condition(component: int) -> Conditioned:
             training = Training(fit.points, fit.scores[:, component], fit.noise[:, component])
-            return Conditioned.on(training, fit.hyperparameters[component])
+            hyperparameters, weights = fit.hyperparameters[component], fit.weights[component]
+            if weights.size:
+                return Conditioned.sketched(training, hyperparameters, weights, fit.powers[component])
+            return Conditioned.on(training, hyperparameters)
 
         self.bank = Bank(fit.points, team.map(condition, range(self.components)))
 
@@ -67,9 +85,11 @@ class Emulator:
         """theta (B, p) -> a Gaussian with `.mean` (B, n), `.sd` (B, n) and `.cov` (B, n, n). `x` has no effect."""
         fit = self.fit
         means, variances = self.predict_scores(as_points(theta, fit.points.shape[1]))
-        return Gaussian.structured(
-            fit.offset + means @ fit.basis.T, LowRank(fit.basis, variances, fit.dropped)
-        )
+        means = fit.offset + means @ fit.basis.T
+        if self.transforms.linear and self.root is None:
+            return Gaussian.structured(means, LowRank(fit.basis, variances, fit.dropped))
+        sds = np.sqrt(variances)
+        return Latent(means, fit.basis, sds, self.root, fit.dropped, fit.loose, self.transforms).gaussian()
 
     def predict_scores(self, theta: Floats) -> tuple[Floats, Floats]:
         """mu and v, each (B, k)."""
@@ -101,4 +121,21 @@ class Emulator:
 
 def read_fit(path: Path) -> Fit:
     values, groups = netcdf.read(path, "emulator")
-    return restore(Fit, values | groups["fit"])
+    return restore(Fit, completed(values | groups["fit"]))
+
+
+def completed(stored: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
+    """A flattened `Fit`, with neutral values for the fields that an earlier release did not write."""
+    size, count = stored[f"{prefix}basis"].shape
+    neutral = {
+        "transforms": ("none",) * size,
+        "groups": ("",) * size,
+        "weights": np.zeros((count, 0)),
+        "powers": np.ones(count),
+        "root": np.zeros((0, 0)),
+        "loose": np.zeros(size),
+        "validation.explained_by_observable": np.full(size, np.nan),
+        "validation.coverage_by_observable": np.full(size, np.nan),
+        "validation.failing": np.zeros(size, dtype=bool),
+    }
+    return {prefix + name: value for name, value in neutral.items()} | dict(stored)

@@ -1,7 +1,8 @@
 """Cross-validation, with the axes and the hyperparameters fitted anew in each fold."""
 
-from collections.abc import Iterator
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 from itertools import product
 
 import numpy as np
@@ -10,9 +11,12 @@ from bandhpc.core.arrays import Floats, Integers
 from bandhpc.emulation.bank import Bank, Conditioned
 from bandhpc.emulation.outputs import Components, Outputs
 from bandhpc.emulation.process import fit_hyperparameters
+from bandhpc.emulation.sketch import sketch
 from bandhpc.parallel.team import Team
 
 FOLDS = 5
+# With this many, folds have one mode nearly in common, and the first fold's is a start that gives nothing away.
+LEAST_RUNS_TO_START_WARM = 200
 
 
 @dataclass(frozen=True)
@@ -25,34 +29,71 @@ class Fold:
 class CrossValidation:
     """Predictions of each run's scores by processes that never saw the run, for more and more components.
 
-    The emulator's errors are learnt from the `judged` runs.
+    Components are numbered through all `groups` in turn. The emulator's errors are learnt from the `judged` runs.
     """
 
     def __init__(
-        self, points: Floats, outputs: Outputs, judged: Integers, most_components: int, team: Team
+        self,
+        points: Floats,
+        outputs: Outputs,
+        groups: Sequence[Integers],
+        *,
+        judged: Integers,
+        most_each: int,
+        sketched: bool,
+        team: Team,
     ) -> None:
-        self.outputs, self.judged, self._points, self._team = outputs, judged, points, team
+        self.outputs, self.groups, self.judged = outputs, groups, judged
+        self._points, self._sketched, self._team = points, sketched, team
         # Runs at one point stay together, or each would give its twin away.
         _, point_of_run = np.unique(points, axis=0, return_inverse=True)
         fold_of_run = np.random.default_rng(0).permutation(point_of_run.max() + 1)[point_of_run] % FOLDS
-
-        def make_fold(index: int) -> Fold:
-            kept = np.flatnonzero(fold_of_run != index)
-            held_out = np.flatnonzero(fold_of_run == index)
-            return Fold(held_out, kept, Components.of(outputs, kept, most_components))
-
-        self.folds = team.map(make_fold, range(FOLDS))
-        self.available = min(len(fold.components.spreads) for fold in self.folds)
+        kept = [np.flatnonzero(fold_of_run != index) for index in range(FOLDS + 1)]  # the last has every run
+        found = team.map(
+            lambda runs: [Components.of(outputs, runs, each, most_each) for each in groups], kept
+        )
+        counts = np.min([[len(group.spreads) for group in each] for each in found], axis=0).tolist()
+        *own, self.whole = (Components.joined(each, counts) for each in found)
+        self.folds = [Fold(np.flatnonzero(fold_of_run == i), kept[i], own[i]) for i in range(FOLDS)]
+        self.available = np.split(np.arange(sum(counts)), np.cumsum(counts)[:-1])  # for each group
         # Each is (m, components), in the units of the scaled outputs.
-        self.scores, self.errors, self.variances, self.noise = np.zeros((4, len(points), self.available))
-        self.hyperparameters = np.empty((self.available, FOLDS, points.shape[1] + 2))
+        self.scores, self.errors, self.variances, self.noise = np.zeros((4, len(points), sum(counts)))
+        self.hyperparameters = np.empty((sum(counts), FOLDS, points.shape[1] + 2))
+        self._validated: set[int] = set()
 
-    def validate(self, components: range) -> None:
-        tasks = list(product(components, range(FOLDS)))
-        label = f"Cross-validating components {components.start + 1} to {components.stop}"
-        for (component, index), fitted in zip(
-            tasks, self._team.map(self._fit, tasks, label=label), strict=True
-        ):
+    def validate(self, components: Integers) -> None:
+        new = [each for each in components.tolist() if each not in self._validated]
+        if not new:
+            return
+        label = f"Cross-validating components {len(self._validated) + 1} to {len(self._validated) + len(new)}"
+        cold = 1 if len(self._points) >= LEAST_RUNS_TO_START_WARM else FOLDS
+        self._run(list(product(new, range(cold))), label, warm=False)
+        if cold < FOLDS:
+            self._run(list(product(new, range(cold, FOLDS))), label, warm=True)
+        self._validated.update(new)
+
+    def outside(self, components: Integers) -> Floats:
+        """What these components' axes leave of each run, (m, n)."""
+        centred = self.outputs.values.copy()
+        for fold in self.folds:
+            centred[fold.held_out] -= fold.components.centre
+        return centred - self.as_outputs(self.scores, components)
+
+    def misses(self, components: Integers) -> Floats:
+        """Each run less its prediction from these components, (m, n)."""
+        return self.outside(components) + self.as_outputs(self.errors, components)
+
+    def as_outputs(self, per_component: Floats, components: Integers, *, power: int = 1) -> Floats:
+        """These columns of an array, along each run's own fold's axes, as (m, n). Variances take power 2."""
+        result = np.empty_like(self.outputs.values)
+        for fold in self.folds:
+            axes = fold.components.axes[:, components]
+            result[fold.held_out] = per_component[fold.held_out][:, components] @ axes.T**power
+        return result
+
+    def _run(self, tasks: list[tuple[int, int]], label: str, *, warm: bool) -> None:
+        found = self._team.map(partial(self._fit, warm=warm), tasks, label=label)
+        for (component, index), fitted in zip(tasks, found, strict=True):
             self.hyperparameters[component, index], means, variances = fitted
             fold = self.folds[index]
             place, spread = (fold.held_out, component), fold.components.spreads[component]
@@ -61,32 +102,14 @@ class CrossValidation:
             self.variances[place] = spread**2 * variances
             self.noise[place] = spread**2 * fold.components.noise[place]
 
-    def outside(self, count: int) -> Floats:
-        """What the first `count` axes leave of each run, (m, n)."""
-        centred = self.outputs.values.copy()
-        for fold in self.folds:
-            centred[fold.held_out] -= fold.components.centre
-        return centred - self.as_outputs(self.scores[:, :count])
-
-    def misses(self, count: int) -> Floats:
-        """Each run less its prediction from that many components, (m, n)."""
-        return self.outside(count) + self.as_outputs(self.errors[:, :count])
-
-    def as_outputs(self, per_component: Floats, *, power: int = 1) -> Floats:
-        """(m, k) along each run's own fold's axes, as (m, n). Variances take power 2."""
-        result = np.empty_like(self.outputs.values)
-        for runs, axes in self._axes(per_component.shape[1]):
-            result[runs] = per_component[runs] @ axes.T**power
-        return result
-
-    def _axes(self, count: int) -> Iterator[tuple[Integers, Floats]]:
-        return ((fold.held_out, fold.components.axes[:, :count]) for fold in self.folds)
-
-    def _fit(self, task: tuple[int, int]) -> tuple[Floats, Floats, Floats]:
+    def _fit(self, task: tuple[int, int], *, warm: bool) -> tuple[Floats, Floats, Floats]:
         component, index = task
         fold = self.folds[index]
         training = fold.components.training(component, self._points, fold.kept)
-        hyperparameters = fit_hyperparameters(training)
-        bank = Bank(training.points, [Conditioned.on(training, hyperparameters)])
-        means, variances = bank.predict(self._points[fold.held_out])
+        hyperparameters = fit_hyperparameters(training, self.hyperparameters[component, 0] if warm else None)
+        if self._sketched:
+            process = Conditioned.sketched(training, hyperparameters, *sketch(training, hyperparameters))
+        else:
+            process = Conditioned.on(training, hyperparameters)
+        means, variances = Bank(training.points, [process]).predict(self._points[fold.held_out])
         return hyperparameters, means[:, 0], variances[:, 0]

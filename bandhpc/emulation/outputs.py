@@ -1,5 +1,6 @@
 """Scaled outputs with their gaps filled, and their principal components."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -25,10 +26,7 @@ class Outputs:
         observed = ~np.isnan(values)
         centre, spread = np.nanmean(values, axis=0), np.nanstd(values, axis=0)
         standard = np.where(observed, values - centre, 0.0) / np.where(spread > 0, spread, 1.0)
-        doubts: dict[int, Floats] = {}
-        rest = 0.0
-        for _ in range(0 if observed.all() else IMPUTATION_SWEEPS):
-            doubts, rest = _impute(standard, observed)
+        doubts, rest = ({}, 0.0) if observed.all() else _impute(standard, observed)
         return cls(
             np.where(observed, values, centre + standard * spread),
             observed,
@@ -55,33 +53,46 @@ class Components:
     noise: Floats  # (m, k)
 
     @classmethod
-    def of(cls, outputs: Outputs, runs: Integers, most: int) -> "Components":
+    def of(cls, outputs: Outputs, runs: Integers, columns: Integers, most: int) -> "Components":
+        """Those of one group of outputs. The axes are zero at all others."""
         centre = outputs.values[runs].mean(axis=0)
-        _, singular, directions = np.linalg.svd(outputs.values[runs] - centre, full_matrices=False)
+        own = (outputs.values[runs] - centre)[:, columns]
+        _, singular, directions = np.linalg.svd(own, full_matrices=False)
         count = min(most, max(1, int((singular > LEAST_COMPONENT * singular[0]).sum())))
-        axes = np.ascontiguousarray(directions[:count].T)
+        axes = np.zeros((len(centre), count))
+        axes[columns] = directions[:count].T
         # Zero only where these runs happen to be all alike.
         spreads = np.where(singular[0] > 0, singular[:count] / np.sqrt(len(runs)), 1.0)
         scores = (outputs.values - centre) @ axes / spreads
         return cls(centre, axes, spreads, scores, outputs.noise_along(axes) / spreads**2)
+
+    @classmethod
+    def joined(cls, groups: Sequence["Components"], counts: Sequence[int]) -> "Components":
+        """The first few of each group, in turn."""
+        parts = (
+            [getattr(group, name)[..., :count] for group, count in zip(groups, counts, strict=True)]
+            for name in ("axes", "spreads", "scores", "noise")
+        )
+        return cls(groups[0].centre, *(np.concatenate(each, axis=-1) for each in parts))
 
     def training(self, component: int, points: Floats, runs: Integers) -> Training:
         return Training(points[runs], self.scores[runs, component], self.noise[runs, component])
 
 
 def _impute(standard: Floats, observed: Booleans) -> tuple[dict[int, Floats], float]:
-    """Refill the gaps in place. Returns the factors of their covariances, and the variance beyond those."""
+    """Fill the gaps in place. Returns the factors of their covariances, and the variance beyond those."""
     runs, size = standard.shape
-    centre = standard.mean(axis=0)
-    _, singular, directions = np.linalg.svd(standard - centre, full_matrices=False)
-    rank = min(IMPUTATION_RANK, runs // 3, size)
-    loadings = directions[:rank].T * singular[:rank] / np.sqrt(runs)
-    rest = max(float((singular[rank:] ** 2).sum()) / runs / max(size - rank, 1), 1e-8)
-    doubts = {}
-    for run in np.flatnonzero(~observed.all(axis=1)):
-        seen = observed[run]
-        root = np.linalg.inv(np.linalg.cholesky(np.eye(rank) + loadings[seen].T @ loadings[seen] / rest))
-        doubts[int(run)] = factor = loadings[~seen] @ root.T
-        pull = (standard[run] - centre)[seen] @ loadings[seen] / rest
-        standard[run, ~seen] = centre[~seen] + factor @ (root @ pull)
-    return doubts, rest
+    gappy, rank = np.flatnonzero(~observed.all(axis=1)), min(IMPUTATION_RANK, runs // 3, size)
+    seen = observed[gappy]
+    for _ in range(IMPUTATION_SWEEPS):
+        centre = standard.mean(axis=0)
+        _, singular, directions = np.linalg.svd(standard - centre, full_matrices=False)
+        loadings = directions[:rank].T * singular[:rank] / np.sqrt(runs)
+        rest = max(float((singular[rank:] ** 2).sum()) / runs / max(size - rank, 1), 1e-8)
+        products = (loadings[:, :, None] * loadings[:, None]).reshape(size, -1) / rest
+        precisions = (seen @ products).reshape(-1, rank, rank) + np.eye(rank)
+        pulls = seen * (standard[gappy] - centre) @ loadings / rest
+        filled = centre + np.linalg.solve(precisions, pulls[..., None])[..., 0] @ loadings.T
+        standard[gappy] = np.where(seen, standard[gappy], filled)
+    roots = np.linalg.inv(np.linalg.cholesky(precisions))
+    return {int(run): loadings[~observed[run]] @ root.T for run, root in zip(gappy, roots, strict=True)}, rest

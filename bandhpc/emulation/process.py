@@ -7,13 +7,15 @@ Hyperparameters are kept as the vector (ln w_1, ..., ln w_p, ln a, ln g).
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.linalg import lapack
+from scipy.linalg import blas, lapack
 
-from bandhpc.core.arrays import Floats
+from bandhpc.core.arrays import Floats, Integers
 from bandhpc.storage.memo import remembered_fit
 
 JITTER = 1e-10  # of the amplitude; it counts in the predicted variance like the nugget
 MOST_RUNS_FOR_HYPERPARAMETERS = 1000
+PANEL_ENTRIES = 2**15
+LARGEST_INVERTED_WHOLE = 64
 LONGEST_STEP = 1.5
 MOST_STEPS = 40
 SETTLED_GAIN = 0.1  # in ln posterior, which is far inside the hyperparameters' own uncertainty
@@ -26,6 +28,9 @@ class Training:
     points: Floats
     values: Floats
     noise: Floats
+
+    def rows(self, rows: Integers | slice) -> "Training":
+        return Training(self.points[rows], self.values[rows], self.noise[rows])
 
 
 def matern(squared_distances: Floats) -> Floats:
@@ -46,11 +51,30 @@ def distance_factors(scaled: Floats) -> tuple[Floats, Floats]:
     return np.concatenate([-2 * scaled, norms, ones], axis=-1), np.concatenate([scaled, ones, norms], axis=-1)
 
 
-def inverse_factor(training: Training, hyperparameters: Floats) -> Floats:
-    """L^-1, where L L' is the covariance of the training values."""
+def covariance_factor(training: Training, hyperparameters: Floats) -> Floats:
+    """L, where L L' is the covariance of the training values."""
     left, right = distance_factors(training.points * np.exp(hyperparameters[:-2]))
-    factor = _cholesky(matern(left @ right.T), training, hyperparameters)
-    return np.asarray(lapack.dtrtri(factor, lower=True, overwrite_c=True)[0])
+    correlation, height = np.zeros((len(left), len(left))), max(PANEL_ENTRIES // len(left), 8)
+    for start in range(0, len(left), height):  # one triangle, in pieces that stay in the cache
+        correlation[start : start + height, start:] = matern(left[start : start + height] @ right[start:].T)
+    return _cholesky(correlation, training, hyperparameters)
+
+
+def inverse_factor(training: Training, hyperparameters: Floats) -> Floats:
+    """L^-1."""
+    return _inverted(covariance_factor(training, hyperparameters))
+
+
+def _inverted(factor: Floats) -> Floats:
+    """Of a lower triangle, in place. By halves it is all matrix products, at twice the speed of OpenBLAS's dtrtri."""
+    if len(factor) <= LARGEST_INVERTED_WHOLE:
+        factor[:] = lapack.dtrtri(factor, lower=True)[0]
+        return factor
+    half = len(factor) // 2
+    first, second = _inverted(factor[:half, :half]), _inverted(factor[half:, half:])
+    across = blas.dtrmm(-1.0, second, factor[half:, :half], lower=True)
+    factor[half:, :half] = blas.dtrmm(1.0, first, across, side=1, lower=True, overwrite_b=True)
+    return factor
 
 
 def fit_hyperparameters(training: Training, start: Floats | None = None) -> Floats:
@@ -65,7 +89,7 @@ def fit_hyperparameters(training: Training, start: Floats | None = None) -> Floa
 def _climb(training: Training, start: Floats | None) -> Floats:
     if len(training.values) > MOST_RUNS_FOR_HYPERPARAMETERS:
         rows = np.linspace(0, len(training.values) - 1, MOST_RUNS_FOR_HYPERPARAMETERS).astype(int)
-        training = Training(training.points[rows], training.values[rows], training.noise[rows])
+        training = training.rows(rows)
     prior = _Hyperprior.of(training.points.shape[1])
     here = _Evaluation(training, prior, prior.mean if start is None else start)
     for _ in range(MOST_STEPS):
@@ -131,7 +155,7 @@ class _Evaluation:
         white = lapack.dtrtrs(self._factor, changes, lower=True)[0]
 
         # tr(K^-1 dK / dh). LAPACK gives one triangle of K^-1, which is enough: the diagonal has no distance.
-        inverse = lapack.dpotri(self._factor, lower=True, overwrite_c=True)[0].T
+        inverse = lapack.dlauum(_inverted(self._factor), lower=True, overwrite_c=True)[0].T
         diagonal = np.diagonal(inverse).copy()
         inverse *= self._slopes
         np.fill_diagonal(inverse, 0.0)
@@ -144,7 +168,7 @@ class _Evaluation:
 
 
 def _cholesky(correlation: Floats, training: Training, hyperparameters: Floats) -> Floats:
-    """The lower factor of the values' covariance. `correlation` is overwritten."""
+    """The lower factor of the values' covariance. Reads the upper triangle of `correlation`, and overwrites it."""
     amplitude, nugget = np.exp(hyperparameters[-2:])
     correlation *= amplitude
     np.fill_diagonal(correlation, amplitude * (1 + JITTER) + nugget + training.noise)

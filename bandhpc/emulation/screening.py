@@ -8,6 +8,7 @@ import numpy as np
 from bandhpc.core.arrays import Booleans, Floats, Integers
 from bandhpc.core.errors import InputError
 from bandhpc.core.names import Names, quoted
+from bandhpc.emulation.transforms import Transforms
 from bandhpc.simulation.runs import Runs
 
 MOST_RUNS = 10_000
@@ -31,15 +32,21 @@ class Screened:
             f"Left out, as far from what the other runs predict: {listed_runs(self.rows[wild])}. If that is no "
             "fault, the simulator changes abruptly there, and the emulator does not follow it."
         )
-        kept = {name: getattr(self, name)[~wild] for name in ("rows", "theta", "outputs", "noise")}
-        return replace(self, **kept, warnings=[*self.warnings, warning])
+        return replace(self.at(np.flatnonzero(~wild)), warnings=[*self.warnings, warning])
+
+    def at(self, runs: Integers) -> "Screened":
+        return replace(
+            self, **{name: getattr(self, name)[runs] for name in ("rows", "theta", "outputs", "noise")}
+        )
 
 
 def screen(runs: Runs) -> Screened:
     if len(runs) > MOST_RUNS:
         raise InputError(f"There are {len(runs)} runs, but an emulator takes at most {MOST_RUNS}.")
     for column in np.flatnonzero(np.isnan(runs.outputs).all(axis=0))[:1]:
-        raise InputError(f"Observable {_columns([column], runs.observables)} is missing (NaN) in every run.")
+        raise InputError(
+            f"Observable {listed_columns([column], runs.observables)} is missing (NaN) in every run."
+        )
 
     warnings = []
     junk = np.apply_along_axis(_junk, 0, runs.outputs, JUNK_GAP * _clustering(runs.theta))
@@ -61,12 +68,12 @@ def screen(runs: Runs) -> Screened:
     varied_parameters, varied_outputs = _varies(theta), _varies(outputs)
     _require_enough(theta, varied_parameters, varied_outputs)
     if not varied_parameters.all():
-        names = _columns(np.flatnonzero(~varied_parameters), runs.parameters)
+        names = listed_columns(np.flatnonzero(~varied_parameters), runs.parameters)
         warnings.append(
             f"Parameter {names} is constant in the design, so the emulator does not depend on it."
         )
     if not varied_outputs.all():
-        names = _columns(np.flatnonzero(~varied_outputs), runs.observables)
+        names = listed_columns(np.flatnonzero(~varied_outputs), runs.observables)
         warnings.append(f"Observable {names} is the same in every run, and is predicted as that constant.")
     if missing := int(np.isnan(outputs).sum()):
         warnings.append(f"{missing} missing outputs are imputed from the other outputs of their runs.")
@@ -74,12 +81,27 @@ def screen(runs: Runs) -> Screened:
     return Screened(rows, theta, outputs, noise, varied_parameters, varied_outputs, warnings)
 
 
+def require_transformable(screened: Screened, transforms: Transforms, names: Names | None) -> None:
+    for kind, wrong, expected in (
+        ("log", transforms.log & (screened.outputs <= 0), "positive"),
+        ("sqrt", transforms.sqrt & (screened.outputs < 0), "zero or more"),
+    ):
+        for run, column in np.argwhere(wrong)[:1]:
+            others = np.setdiff1d(np.flatnonzero(wrong.any(axis=0)), column)
+            also = f" So it is with {listed_columns(others, names)}." if len(others) else ""
+            raise InputError(
+                f"Observable {listed_columns([column], names)} is {screened.outputs[run, column]:.6g} in "
+                f'{listed_runs(screened.rows[[run]])}, but for the transform "{kind}" it must be {expected}.{also} '
+                'Mark a failed output as NaN, or give the observable the transform "none".'
+            )
+
+
 def listed_runs(rows: Integers, most: int = 12) -> str:
     more = f" and {len(rows) - most} more" if len(rows) > most else ""
-    return f"run{'s' * (len(rows) > 1)} {', '.join(map(str, rows[:most]))}{more} (counting from 0)"
+    return f"run{'s' * (len(rows) > 1)} {', '.join(map(str, np.sort(rows)[:most]))}{more} (counting from 0)"
 
 
-def _columns(columns: Iterable[int], names: Names | None) -> str:
+def listed_columns(columns: Iterable[int], names: Names | None) -> str:
     return quoted(names[column] if names else f"column {column}" for column in columns)
 
 

@@ -1,25 +1,29 @@
-"""What cross-validation says: the errors that the processes do not know of, and whether to trust the whole."""
+"""How an emulator does on runs that it has not seen, as a whole and for each observable."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
-from bandhpc.core.arrays import Booleans, Floats
-from bandhpc.emulation.folds import CrossValidation
+from bandhpc.core.arrays import Booleans, Floats, Integers
+from bandhpc.core.names import Names
+from bandhpc.emulation.screening import Screened, listed_columns
 
 LEAST_EXPLAINED = 0.5
 LEAST_COVERAGE = 0.85
-WILD_RUN = 5.0  # times the usual error
+HARMLESS_ERROR = 0.5  # of a measurement's
 Z_95 = 1.959964
 
 
 @dataclass(frozen=True)
 class Validation:
-    """How the emulator does on runs that it has not seen."""
+    """From cross-validation. Arrays are (n,), in the order of the emulator's observables."""
 
     explained: float  # share of the outputs' variance, known noise apart
     coverage: float  # of its 95% intervals
-    rmse: Floats  # (n,), in the outputs' units
+    rmse: Floats  # in the outputs' units
+    explained_by_observable: Floats
+    coverage_by_observable: Floats
+    failing: Booleans  # too little explained or covered, with an error that is not small beside the data's
 
     @property
     def passed(self) -> bool:
@@ -31,63 +35,59 @@ class Validation:
             f"cover {self.coverage:.1%}"
         )
 
-
-def variance_inflation(folds: CrossValidation, count: int) -> Floats:
-    """The factor (k,) by which each process understates its errors. One that overstates them is left alone.
-
-    It is a ratio of means. In a mean of ratios, one surprise to a nearly exact process could count a billionfold.
-    """
-    squares, claimed = (
-        each[folds.judged, :count].mean(axis=0) for each in (folds.errors**2, folds.variances + folds.noise)
-    )
-    inflation: Floats = np.maximum(squares / claimed, 1.0)
-    return inflation
-
-
-def wild_runs(folds: CrossValidation, count: int) -> Booleans:
-    """Runs that miss their predictions by far more than is claimed, and than other runs do.
-
-    A wild run spoils the predictions of all folds but its own, so that is where its peers are taken from.
-    """
-    outside = (folds.outside(count) ** 2).sum(axis=1)
-    squares = outside + (folds.errors[:, :count] ** 2).sum(axis=1)
-    claimed = folds.variances[:, :count].sum(axis=1) + folds.outputs.noise.sum(axis=1)
-    for fold in folds.folds:
-        claimed[fold.held_out] += np.median(outside[fold.held_out])
-    surprise = squares / claimed
-    wild: Booleans = surprise > WILD_RUN**2 * max(np.median(surprise), 1.0)
-    wild &= squares > WILD_RUN**2 * np.median(squares)
-    return wild
-
-
-def dropped_factor(folds: CrossValidation, count: int) -> Floats:
-    """F (n, r) with F F' = R, the covariance of what the components leave out, less the known noise.
-
-    Training residuals would understate R, severalfold where runs are few.
-    """
-    _, singular, directions = np.linalg.svd(folds.outside(count)[folds.judged], full_matrices=False)
-    noise = (directions * folds.outputs.noise[folds.judged].mean(axis=0)) @ directions.T
-    variances, turn = np.linalg.eigh(np.diag(singular**2 / len(folds.judged)) - noise)
-    kept = variances > 1e-14 * max(variances[-1], 0.0)
-    factor: Floats = directions.T @ (turn[:, kept] * np.sqrt(variances[kept]))
-    return factor
+    def warnings(self, observables: Names | None) -> list[str]:
+        if not self.passed:
+            return [
+                f"The emulator fails validation: {self}. Are there enough runs, and does each row of the "
+                "outputs belong to the same row of the design?"
+            ]
+        unexplained = self.explained_by_observable < LEAST_EXPLAINED
+        findings = (
+            (unexplained, self.explained_by_observable, "it explains as little as {:.0%} of the variance"),
+            (~unexplained, self.coverage_by_observable, "its 95% intervals cover as little as {:.0%}"),
+        )
+        found = []
+        for applies, shares, finding in findings:
+            worst_first = [
+                each for each in np.argsort(shares, kind="stable") if (self.failing & applies)[each]
+            ]
+            if worst_first:
+                found.append(
+                    f"For {listed_columns(worst_first, observables)} the emulator fails validation: "
+                    f"{finding.format(shares[worst_first[0]])}."
+                )
+        return found
 
 
 def assess(
-    folds: CrossValidation, inflation: Floats, dropped: Floats, varied: Booleans, units: Floats
+    runs: Screened, means: Floats, variances: Floats, *, judged: Integers, units: Floats, errors: Floats
 ) -> Validation:
-    count, outputs = len(inflation), folds.outputs
-    errors = folds.misses(count)
-    variances = folds.as_outputs(inflation * folds.variances[:, :count], power=2)
-    variances += (dropped**2).sum(axis=1) + outputs.noise
-    known = outputs.observed & varied
-    judged = known & np.isin(np.arange(len(known)), folds.judged)[:, None]
-    standard = np.divide(errors**2, variances, out=np.zeros_like(errors), where=judged & (variances > 0))
+    """Of predictions (m, n) in the outputs' own units. `units` weigh the outputs, and `errors` are the data's."""
+    observed, varied = ~np.isnan(runs.outputs), runs.varied_outputs
+    squares = np.where(observed & varied, runs.outputs - means, 0.0) ** 2
+    counted = observed & np.isin(np.arange(len(observed)), judged)[:, None]
+    counts = counted.sum(axis=0)
+    covered = (counted & (squares <= Z_95**2 * (variances + runs.noise))).sum(axis=0)
+    deviations = (runs.outputs - np.nanmean(runs.outputs, axis=0)) ** 2
+    signal = varied * np.mean(deviations - runs.noise, axis=0, where=observed)
+    missed = varied * np.sum(squares - runs.noise, axis=0, where=counted) / np.maximum(counts, 1)
 
-    signal = ((outputs.values - outputs.values.mean(axis=0)) ** 2 - outputs.noise)[known].mean()
-    missed = max((errors**2 - outputs.noise)[judged].mean(), 0.0)
+    explained = np.where(varied, _share_explained(missed, signal), 1.0)
+    coverage = np.where(counts > 0, covered / np.maximum(counts, 1), 1.0)
+    # Among many observables, some would fall short by chance where runs are few.
+    chance = 0.95 - 4 * np.sqrt(0.95 * 0.05 / np.maximum(counts, 1))
+    poor = (explained < LEAST_EXPLAINED) | (coverage < np.minimum(LEAST_COVERAGE, chance))
+    weights = observed.sum(axis=0) / units**2
     return Validation(
-        explained=float(1 - missed / signal) if signal > missed else 0.0,
-        coverage=float((standard[judged] < Z_95**2).mean()),
-        rmse=units * np.sqrt((errors**2).mean(axis=0, where=outputs.observed)),
+        explained=float(_share_explained(missed @ weights, signal @ weights)),
+        coverage=float(covered[varied].sum() / counts[varied].sum()),
+        rmse=np.sqrt(squares.mean(axis=0, where=observed)),
+        explained_by_observable=explained,
+        coverage_by_observable=coverage,
+        failing=poor & ~(missed < (HARMLESS_ERROR * errors) ** 2),
     )
+
+
+def _share_explained(missed: Floats, signal: Floats) -> Floats:
+    shares: Floats = np.where(signal > 0, np.clip(1 - missed / np.where(signal > 0, signal, 1.0), 0, 1), 0.0)
+    return shares

@@ -54,9 +54,9 @@ class Blend:
             for member, span in zip(self.members, spans, strict=True)
             for emulator, columns in span.sources
         )
-        return Span(
-            gains.of_means(np.array([[span.offset for span in spans]]))[0], basis, dropped, sources, exact
-        )
+        offset = gains.of_means(np.array([[span.offset for span in spans]]))[0]
+        loose = (gains.shares[0] ** 2 * [span.loose for span in spans]).sum(axis=0)
+        return Span(offset, basis, dropped, loose, sources, exact)
 
     def each(self, theta: Floats, x: Floats | None) -> list[Gaussian]:
         return [each.observer.predict(theta[:, self.columns_of(each)], x) for each in self.members]

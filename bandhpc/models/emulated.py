@@ -7,15 +7,21 @@ from bandhpc.core.covariance import Dense, Diagonal
 from bandhpc.core.data import Data
 from bandhpc.core.names import quoted
 from bandhpc.core.prior import Prior
+from bandhpc.core.terms import Parts, nominal
 from bandhpc.emulation.emulator import Emulator
+from bandhpc.emulation.latent import Matched
 from bandhpc.models.force import EmulatorForce
+from bandhpc.models.likelihood import takes_first_order
 from bandhpc.models.observer import Observer
 from bandhpc.models.span import Span
 from bandhpc.sampling.target import Target
 from bandhpc.solvers.projected import ProjectedSolver
+from bandhpc.solvers.structured import Solver
 
 NOTABLE_OUTSIDE = 0.05
 MOSTLY_OUTSIDE = 0.5
+CHECKED_DRAWS = 16
+NOTABLE_SHORTCUT = 0.3
 
 
 class EmulatedLikelihood:
@@ -35,9 +41,10 @@ class EmulatedLikelihood:
         caution: float = 1.0,
     ) -> None:
         self._prior, self._span, self.caution = prior, span, caution
-        self._solver = ProjectedSolver(
-            data.y - span.offset, errors or data.covariance, span.basis, span.dropped
-        )
+        constant = errors or data.covariance
+        if span.loose.any():
+            constant = (Parts.of(constant) + Parts(span.loose)).whole(len(data))
+        self._solver = ProjectedSolver(data.y - span.offset, constant, span.basis, span.dropped, span.root)
         self.force = EmulatorForce(prior, span, self._solver, caution)
 
     def __call__(self, theta: Floats) -> Floats:
@@ -80,4 +87,25 @@ def review(observer: Observer, emulator: Emulator, theta: Floats) -> tuple[list[
             f"For {rivals} of {len(ratios)} observables the emulator's error exceeds the data's, by up to "
             f"{ratios.max():.2g} times. More runs, or less noisy ones, would narrow the posterior."
         )
+    if (error := _first_order_error(observer, theta[:: len(theta) // CHECKED_DRAWS + 1])) > NOTABLE_SHORTCUT:
+        warnings.append(
+            "The errors of the transformed outputs are too large beside the data's for their correlations to be "
+            f"taken to first order: over the posterior, ln L is off by {error:.2g} (sd). Add runs, or drop the "
+            "transform."
+        )
     return warnings, emulator.validation.passed and bool(outside.max() <= MOSTLY_OUTSIDE)
+
+
+def _first_order_error(observer: Observer, theta: Floats) -> float:
+    """The spread of what the shortcut for transformed outputs changes in ln L, under the data's own errors."""
+    data = observer.data
+    if not takes_first_order(observer, data.terms):
+        return 0.0
+    prediction, errors, solver = observer.predict(theta), nominal(data.terms, data.y), Solver(len(data))
+    structure = prediction.structure
+    assert isinstance(structure, Matched)
+    quick, exact = (
+        solver.log_density(data.y - prediction.mean, errors + each, theta)
+        for each in (structure.latent.first_order(), Parts.of(structure))
+    )
+    return float(np.std(quick - exact))

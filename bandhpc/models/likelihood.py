@@ -1,21 +1,21 @@
 """ln N(y; mu(theta), W + V + Sigma(theta)) for any predictor and any errors."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import replace
 from functools import partial
 from math import ceil
 
 import numpy as np
 
 from bandhpc.core.arrays import Booleans, Floats
-from bandhpc.core.covariance import Dense, Lazy, LowRank
+from bandhpc.core.covariance import Covariance, Dense, Lazy
 from bandhpc.core.errors import ModelError
 from bandhpc.core.gaussian import Gaussian
 from bandhpc.core.predictor import describe_point
 from bandhpc.core.prior import Prior
 from bandhpc.core.terms import Parts, Points, Term, nominal, total
 from bandhpc.emulation.emulator import Emulator
+from bandhpc.emulation.latent import Matched
 from bandhpc.models.model import naming_failures
 from bandhpc.models.observer import Observer
 from bandhpc.parallel.team import current_team
@@ -38,12 +38,12 @@ class GeneralLikelihood:
         self._constant = nominal((term for term in terms if term.constant), observer.data.y)
         self._dense_terms = any(term.dense for term in terms)
         predictor = observer.model.predictor
-        self._emulated = isinstance(predictor, Emulator)
-        if isinstance(predictor, Emulator):
-            residual = observer.predict(prior.theta(np.zeros((1, len(prior))))[:, : self._own]).structure
-            assert isinstance(residual, LowRank)
-            self._constant += Parts(columns=(residual.residual.T,)).without_columns()
+        self._transformed = isinstance(predictor, Emulator) and not predictor.transforms.linear
+        self._emulated = isinstance(predictor, Emulator) and not self._transformed  # so that R is constant
+        if self._emulated and (span := observer.model.span(observer.data)):
+            self._constant += Parts(columns=(span.dropped.T,)).without_columns()
             self._dense_terms = True
+        self._first_order = takes_first_order(observer, terms)
         self.solver = Solver(self._size)
         self.dense_predictor = False  # whether its own errors are
         self.dear: Booleans = np.zeros(len(prior), dtype=bool)  # the parameters that change what is factored
@@ -57,27 +57,27 @@ class GeneralLikelihood:
         """Whether the predictor has errors, and dense ones, for `prepare`. With few data it makes no difference."""
         if self._emulated or (self._size <= LARGEST_BATCHED and not always):
             return False, False
+        if self._transformed:
+            return True, False
         z = np.random.default_rng(0).uniform(-1, 1, (PROBES, 1, len(self._prior)))
         predictions = (self._observer.predict(self._prior.theta(each)[:, : self._own]) for each in z)
         found = next((each.structure for each in predictions if not np.isnan(each.mean).any()), None)
         return found is not None, isinstance(found, Dense | Lazy)
 
-    def prepare(self, own_errors: tuple[bool, bool], *, distributed: bool = False) -> None:
+    def prepare(self, own_errors: tuple[bool, bool], distribute: Callable[[], bool]) -> None:
+        """`distribute` says whether ranks share each matrix. It may go by `dense` and `dear`."""
         has_errors, self.dense_predictor = own_errors
         self.dense = self._dense_terms or self.dense_predictor
         factored = [term for term in self._varying if not term.low_rank]
         self.dear = np.isin(self._prior.names, [name for term in factored for name in term.prior])
         self.dear[: self._own] = has_errors or any(term.uses_theta for term in factored)
-        self.solver.distributed = distributed
+        self.solver.distributed = distributed = distribute()
         reused = self.dear.any() and not self.dear.all() and not distributed
         self.solver.held = max(HELD_BYTES // (8 * self._size**2), 1) if reused else 1
-
-    def settle(self) -> None:
-        """Fix the form of the constant part, once it is known how the matrices are to be held."""
         constant = self._constant
         if self.dense and (constant.blocks or constant.columns):
             constant = constant.without_columns()
-            if self.dear.any() and self._size <= LARGEST_STORED and not self.solver.distributed:
+            if self.dear.any() and self._size <= LARGEST_STORED and not distributed:
                 constant = Parts.of(constant.whole(self._size))
         self._constant = constant
 
@@ -90,12 +90,16 @@ class GeneralLikelihood:
             [self._evaluate(part) for part in np.array_split(point, ceil(len(point) / rows))]
         )
 
-    def covariance_at(self, point: Floats, prediction: Gaussian) -> tuple[Parts, Floats]:
+    def covariance_at(
+        self, point: Floats, prediction: Gaussian, *, exact: bool = True
+    ) -> tuple[Parts, Floats]:
         """W + V + Sigma at these points, and their keys for the solver."""
         structure, parts = prediction.structure, self._constant
-        if isinstance(structure, LowRank) and self._emulated:
-            structure = replace(structure, residual=structure.residual[:, :0])  # it is in the constant part
-        if structure is not None:
+        if self._emulated:  # its R is in the constant part
+            parts += Parts(columns=(_of_components(structure),))
+        elif isinstance(structure, Matched) and not exact:
+            parts += structure.latent.first_order()
+        elif structure is not None:
             parts += Parts.of(structure)
         if self._varying:
             with naming_failures(self._observer.model.label, self._observer.model.prior.names):
@@ -134,9 +138,23 @@ class GeneralLikelihood:
         return Gaussian.structured(team.group.share(prediction.mean)[0], prediction.structure)
 
     def _log_density(self, point: Floats, prediction: Gaussian) -> Floats:
-        parts, keys = self.covariance_at(point, prediction)
+        parts, keys = self.covariance_at(point, prediction, exact=not self._first_order)
         with (
             self.naming_bad_covariances(point),
             np.errstate(over="ignore"),
         ):  # a residual of 1e200 is ln L = -inf
             return self.solver.log_density(self._observer.data.y - prediction.mean, parts, keys)
+
+
+def takes_first_order(observer: Observer, terms: Sequence[Term]) -> bool:
+    """Whether the correlations of transformed outputs are cut short. That is done only to spare a large factor."""
+    predictor = observer.model.predictor
+    spared = len(observer.data) > LARGEST_BATCHED and not any(term.dense for term in terms)
+    return spared and isinstance(predictor, Emulator) and not predictor.transforms.linear
+
+
+def _of_components(structure: Covariance | None) -> Floats:
+    """The columns of an emulator's covariance that vary with theta."""
+    return (
+        structure.latent.of_components if isinstance(structure, Matched) else Parts.of(structure).columns[0]
+    )

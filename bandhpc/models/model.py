@@ -107,12 +107,12 @@ class Model:
         if isinstance(self.predictor, Fixed):
             values = self.predict(np.zeros((1, 0)), x=data.x).mean[0]
             rows = data.columns_in(self.predictor.observables, len(values), self.label)
-            return Span(values[rows], np.zeros((len(data), 0)), np.zeros((len(data), 0)), ())
+            return Span.of_table(values[rows])
         if not isinstance(self.predictor, Emulator):
             return None
         fit = self.predictor.fit
         rows = data.columns_in(fit.observables, len(fit.offset), f"the emulator of {self.label}")
-        return Span(fit.offset[rows], fit.basis[rows], fit.dropped[rows], ((self.predictor, self.columns),))
+        return Span.of_emulator((self.predictor, self.columns), rows, data.y)
 
     def own_law(self, posterior: "Posterior") -> "Law | None":
         """What takes the place of the Gaussian likelihood, if anything."""

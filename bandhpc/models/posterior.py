@@ -168,19 +168,20 @@ class Posterior:
             return
         with team.in_groups(self.model.ranks):
             (own_errors,) = team.map(lambda _: general.probe(always=self.matrix_ranks is not None), [None])
-        general.prepare(own_errors)
         projected = self._span is not None and self._span.exact and all(term.constant for term in self._terms)
-        if general.dense and (not projected or any(term.dense or term.low_rank for term in self._terms)):
+        general.prepare(own_errors, lambda: self._distribute(team, projected=projected))
+        if self._span and projected and not general.solver.distributed:
+            self.likelihood = self._projected(self._span)
+        self._ready = True
+
+    def _distribute(self, team: Team, *, projected: bool) -> bool:
+        if self.general.dense and (not projected or any(term.dense or term.low_rank for term in self._terms)):
             self._share_matrices(team)
         elif (self.matrix_ranks or 1) > 1:
             raise InputError(
                 f"matrix_ranks is {self.matrix_ranks}, but this problem has no dense covariance to share."
             )
-        general.prepare(own_errors, distributed=(self.matrix_ranks or 1) > 1)
-        if self._span and projected and not general.solver.distributed:
-            self.likelihood = self._projected(self._span)
-        general.settle()
-        self._ready = True
+        return (self.matrix_ranks or 1) > 1
 
     @cached_property
     def _span(self) -> Span | None:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+from scipy.linalg import block_diag
 
 from bandhpc.core.arrays import Floats, Integers
 from bandhpc.core.prior import Prior
@@ -13,13 +14,40 @@ Source = tuple[Emulator, Integers]  # and where its parameters stand in the prio
 
 @dataclass(frozen=True)
 class Span:
-    """N(offset + basis mu, basis diag(v) basis' + dropped dropped') at the data's points."""
+    """N(offset + basis mu, basis diag(v) basis' + dropped dropped' + diag(loose)) at the data's points."""
 
     offset: Floats  # (n,)
     basis: Floats  # (n, k), the sources' components in turn
     dropped: Floats  # (n, r)
+    loose: Floats  # (n,), zero where it is exact
     sources: tuple[Source, ...]
-    exact: bool = True  # or else only typical of a mixture whose weights vary
+    exact: bool = True  # or else only typical of a mixture whose weights vary, or true near the data
+
+    @classmethod
+    def of_table(cls, values: Floats) -> "Span":
+        return cls(values, np.zeros((len(values), 0)), np.zeros((len(values), 0)), np.zeros(len(values)), ())
+
+    @classmethod
+    def of_emulator(cls, source: Source, rows: Integers, y: Floats) -> "Span":
+        """For its outputs `rows`, which are measured as y. Transforms are taken as straight lines there."""
+        fit, transforms = source[0].fit, source[0].transforms.select(rows)
+        offset, basis, dropped, loose = fit.offset[rows], fit.basis[rows], fit.dropped[rows], fit.loose[rows]
+        if source[0].transforms.linear:
+            return cls(offset, basis, dropped, loose, (source,))
+        anchor = transforms.nearest(y, offset + fit.scores @ basis.T)
+        slopes = transforms.slopes(anchor)
+        offset = transforms.back(anchor) + slopes * (offset - anchor)
+        return cls(
+            offset, slopes[:, None] * basis, slopes[:, None] * dropped, slopes**2 * loose, (source,), False
+        )
+
+    @property
+    def root(self) -> Floats | None:
+        """A factor of the correlations of the components' errors, if they have any."""
+        if all(each.root is None for each, _ in self.sources):
+            return None
+        roots = (np.eye(each.components) if each.root is None else each.root for each, _ in self.sources)
+        return np.asarray(block_diag(*roots), dtype=float)
 
     def scores(self, theta: Floats) -> tuple[Floats, Floats]:
         """mu and v, each (B, k)."""

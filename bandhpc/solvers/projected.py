@@ -12,11 +12,19 @@ class ProjectedSolver:
     """ln N(y; B mu, W + F F' + B diag(v) B') as a function of mu and v, each (batch, k).
 
     W + F F' is constant. Whitened by it and turned so that B spans the first axes, the data split into
-    u ~ N(T mu, I + T diag(v) T'), of at most k entries, and a remainder that never changes.
+    u ~ N(T mu, I + T diag(v) T'), of at most k entries, and a remainder that never changes. With `root`
+    (k, k), the components' errors have the correlations root root'.
     """
 
-    def __init__(self, y: Floats, constant: Diagonal | Dense, basis: Floats, residual: Floats) -> None:
-        components = basis.shape[1]
+    def __init__(
+        self,
+        y: Floats,
+        constant: Diagonal | Dense,
+        basis: Floats,
+        residual: Floats,
+        root: Floats | None = None,
+    ) -> None:
+        components, self._root = basis.shape[1], root
         errors = ConstantSolver(constant)
         # Leaving the span of B and F behind first means that F F' is never an n x n matrix.
         u, columns, outside = _project(errors.whiten(np.vstack([basis.T, residual.T, y])))
@@ -46,7 +54,10 @@ class ProjectedSolver:
         return self._t.T @ np.linalg.solve(self._spread(variances[None])[0], both)
 
     def _spread(self, variances: Floats) -> Floats:
-        return self._identity + (self._t * variances[:, None, :]) @ self._t.T
+        if self._root is None:
+            return self._identity + (self._t * variances[:, None, :]) @ self._t.T
+        factors = (self._t * np.sqrt(variances)[:, None, :]) @ self._root
+        return self._identity + factors @ factors.mT
 
 
 def _project(rows: Floats) -> tuple[Floats, Floats, float]:

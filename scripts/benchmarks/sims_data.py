@@ -20,6 +20,7 @@ class Sims:
     data: bh.Data
     bounds: Floats  # (2, p)
     prior: dict[str, Any]
+    observables: tuple[str, ...]
 
     @classmethod
     def read(cls) -> "Sims":
@@ -33,7 +34,8 @@ class Sims:
         mean, variance = experiment.values
         ranges = zip(prior.columns, *prior.values, strict=True)
         uniforms = {name: stats.uniform(low, high - low) for name, low, high in ranges}
-        return cls(design.values, outputs.values, bh.Data(mean, sd=np.sqrt(variance)), prior.values, uniforms)
+        data = bh.Data(mean, sd=np.sqrt(variance))
+        return cls(design.values, outputs.values, data, prior.values, uniforms, tuple(outputs.columns))
 
     def model(self, comm: Any = None) -> bh.Model:
         return bh.Model(bh.emulate(bh.Runs(self.theta, self.outputs), data=self.data, comm=comm), self.prior)

@@ -12,17 +12,21 @@ from bandhpc.core.arrays import Floats
 PTLMC = {"nTemperatures": 32, "maxTemperature": 30, "nChains": 16, "samplesPerChain": 400, "nSamples": 6400}
 
 
-def surmise_emulator(theta: Floats, outputs: Floats, method: str, components: int | None = None) -> Any:
-    """With its default threshold for components, or with one that keeps this many."""
+def surmise_emulator(
+    theta: Floats, outputs: Floats, method: str, components: int | None = None, **arguments: Any
+) -> Any:
+    """With its default threshold for components, or with one that keeps about this many."""
     import surmise
     from surmise.emulation import emulator
 
     surmise.set_RNG(np.random.default_rng(0))
-    arguments = {}
-    if components:
-        singular = np.linalg.svd((outputs - outputs.mean(axis=0)) / outputs.std(axis=0), compute_uv=False)
+    if components and method == "PCSK":
+        arguments["numpcs"] = components
+    elif components:
+        standard = (outputs - np.nanmean(outputs, axis=0)) / np.nanstd(outputs, axis=0)
+        singular = np.linalg.svd(np.nan_to_num(standard), compute_uv=False)
         threshold = singular[components - 1] * singular[components]
-        arguments = {"epsilon" if method == "PCGP" else "epsilonPC": threshold}
+        arguments["epsilon" if method == "PCGP" else "epsilonPC"] = threshold
     x = np.arange(outputs.shape[1], dtype=float)[:, None]
     return emulator(x=x, theta=theta, f=outputs.T, method=method, args=arguments)
 

@@ -1,0 +1,123 @@
+"""A cross-validation of some runs, which the emulator of all of them then starts from."""
+
+import logging
+
+import numpy as np
+
+from bandhpc.core.arrays import Floats, Integers, digest
+from bandhpc.core.errors import InputError
+from bandhpc.emulation import selection
+from bandhpc.emulation.corrections import Corrections
+from bandhpc.emulation.emulator import Fit
+from bandhpc.emulation.folds import CrossValidation
+from bandhpc.emulation.outputs import Outputs
+from bandhpc.emulation.process import fit_hyperparameters
+from bandhpc.emulation.request import Request
+from bandhpc.emulation.scaled import Scaled
+from bandhpc.emulation.screening import Screened
+from bandhpc.emulation.sketch import sketch
+from bandhpc.emulation.validation import assess
+from bandhpc.parallel.team import Team
+
+logger = logging.getLogger(__name__)
+
+
+class Trial:
+    """It starts with the leading `components`, which are often enough to show a wild run."""
+
+    def __init__(self, request: Request, screened: Screened, team: Team) -> None:
+        self.request, self.screened, self._team = request, screened, team
+        self.scaled = scaled = Scaled(request, screened)
+        outputs, size, focus = (
+            Outputs.completed(scaled.values, scaled.noise),
+            len(scaled.points),
+            request.focus,
+        )
+        self.near_data = np.zeros(size, dtype=bool)
+        if request.data:
+            order = scaled.yardstick.by_misfit(scaled.centre + scaled.units * outputs.values)
+            self.near_data[order[: max(focus.least_runs, size // 3) if focus else size // 50 + 1]] = True
+
+        logger.info(
+            "Fitting an emulator to %d runs of %d parameters and %d observables",
+            *scaled.points.shape,
+            len(scaled.units),
+        )
+        self.folds = CrossValidation(
+            scaled.points,
+            outputs,
+            scaled.groups,
+            judged=np.flatnonzero(self.near_data) if focus else np.arange(size),
+            most_each=scaled.most_each,
+            sketched=scaled.sketched,
+            team=team,
+        )
+        self._basis = scaled.units[:, None] * self.folds.whole.axes
+        if (request.components or 0) > (available := max(map(len, self.folds.available))):
+            raise InputError(
+                f"components is {request.components}, but these runs have only {available} to validate."
+            )
+        self.components: Integers = selection.leading(self.folds)
+
+    def choose_components(self) -> None:
+        if self.request.components:
+            self.components = selection.leading(self.folds, self.request.components)
+        else:
+            gain = selection.FOCUSED_GAIN if self.request.focus else selection.LEAST_GAIN
+            self.components = selection.useful(
+                self.folds, self.scaled.yardstick.resolution(self._basis), gain
+            )
+
+    def corrections(self) -> Corrections:
+        return Corrections.of(self.folds, self.components, compact=not self.request.transforms.linear)
+
+    def finish(self, warnings: list[str]) -> Fit:
+        request, scaled, folds, chosen = self.request, self.scaled, self.folds, self.components
+        whole, corrections, units = folds.whole, self.corrections(), scaled.units
+        means, variances, _ = request.transforms.moments(
+            scaled.centre + units * (folds.outputs.values - folds.misses(chosen)),
+            units**2 * corrections.claimed(folds, chosen),
+        )
+        yardstick = scaled.yardstick
+        validation = assess(
+            self.screened,
+            means,
+            variances,
+            judged=folds.judged,
+            units=yardstick.units * yardstick.slopes,
+            errors=yardstick.errors,
+        )
+        # With a focus, an observable rightly varies little among the runs that count.
+        findings = (
+            [] if request.focus and validation.passed else validation.warnings(request.runs.observables)
+        )
+        fitted = self._team.map(self._refit, chosen.tolist(), label="Fitting components")
+        hyperparameters, weights, powers = map(np.array, zip(*fitted, strict=True))
+        return Fit(
+            parameters=request.runs.parameters,
+            observables=request.runs.observables,
+            transforms=request.kinds,
+            groups=request.groups,
+            box=scaled.box,
+            points=scaled.points,
+            scores=whole.scores[:, chosen].copy(),
+            noise=whole.noise[:, chosen].copy(),
+            hyperparameters=hyperparameters,
+            weights=weights,
+            powers=powers,
+            inflation=corrections.inflation,
+            root=np.zeros((0, 0)) if corrections.root is None else corrections.root,
+            offset=scaled.centre + units * whole.centre,
+            basis=np.ascontiguousarray(self._basis[:, chosen] * whole.spreads[chosen]),
+            dropped=np.ascontiguousarray(units[:, None] * corrections.dropped),
+            loose=units**2 * corrections.loose,
+            validation=validation,
+            warnings=(*self.screened.warnings, *warnings, *findings),
+            fingerprint=digest(request.description()),
+        )
+
+    def _refit(self, component: int) -> tuple[Floats, Floats, float]:
+        points = self.scaled.points
+        training = self.folds.whole.training(component, points, np.arange(len(points)))
+        found = fit_hyperparameters(training, np.median(self.folds.hyperparameters[component], axis=0))
+        return (found, *sketch(training, found)) if self.scaled.sketched else (found, np.zeros(0), 1.0)

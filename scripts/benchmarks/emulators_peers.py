@@ -1,0 +1,44 @@
+"""surmise's emulators on a hold-out."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from emulators_problems import HoldOut
+from sims import timed
+from sims_peers import surmise_emulator
+
+from bandhpc.core.arrays import Floats
+
+
+@dataclass(frozen=True)
+class Peer:
+    method: str
+    components: int | None = None
+    threshold: float | None = None  # its epsilonPC, where the number of components is not given
+
+    def __str__(self) -> str:
+        setting = f"{self.components} PCs" if self.components else f"epsilonPC {self.threshold}"
+        return f"surmise {self.method}, {setting}"
+
+    def predict(self, problem: HoldOut, folder: Path | None) -> tuple[Floats, Floats, float]:
+        """Means, sds and the fit's CPU seconds. They are kept in `folder`, and taken from there if they can be."""
+        file = folder and folder / f"{problem.name}, {self}.npz"
+        if file and file.exists():
+            with np.load(file) as kept:
+                return kept["mean"], kept["sd"], float(kept["seconds"])
+        runs, rows = problem.fitted, slice(None)
+        options = {} if self.threshold is None else {"epsilonPC": self.threshold}
+        if self.method == "PCSK":  # which takes no gaps
+            rows = ~np.isnan(runs.outputs).any(axis=1)
+            options["simsd"] = (np.zeros_like(runs.outputs) if runs.sd is None else runs.sd)[rows].T
+        emulator, seconds = timed(
+            lambda: surmise_emulator(
+                runs.theta[rows], runs.outputs[rows], self.method, self.components, **options
+            )
+        )
+        found = emulator.predict(theta=problem.held.theta, args={"return_covx": False})
+        mean, sd = found.mean().T, np.sqrt(found.var().T)
+        if file:
+            np.savez(file, mean=mean, sd=sd, seconds=seconds)
+        return mean, sd, seconds
