@@ -10,13 +10,14 @@ import numpy as np
 from bandhpc.core.arrays import Floats, Integers
 from bandhpc.emulation.bank import Bank, Conditioned
 from bandhpc.emulation.outputs import Components, Outputs
-from bandhpc.emulation.process import fit_hyperparameters
+from bandhpc.emulation.process import SETTLED_GAIN, fit_hyperparameters
 from bandhpc.emulation.sketch import sketch
 from bandhpc.parallel.team import Team
 
 FOLDS = 5
 # With this many, folds have one mode nearly in common, and the first fold's is a start that gives nothing away.
-LEAST_RUNS_TO_START_WARM = 200
+MANY_RUNS = 200
+ROUGHLY = 0.5  # in ln posterior: near enough to the mode for a fold of many runs
 
 
 @dataclass(frozen=True)
@@ -45,6 +46,7 @@ class CrossValidation:
     ) -> None:
         self.outputs, self.groups, self.judged = outputs, groups, judged
         self._points, self._sketched, self._team = points, sketched, team
+        self._many = len(points) >= MANY_RUNS
         # Runs at one point stay together, or each would give its twin away.
         _, point_of_run = np.unique(points, axis=0, return_inverse=True)
         fold_of_run = np.random.default_rng(0).permutation(point_of_run.max() + 1)[point_of_run] % FOLDS
@@ -66,7 +68,7 @@ class CrossValidation:
         if not new:
             return
         label = f"Cross-validating components {len(self._validated) + 1} to {len(self._validated) + len(new)}"
-        cold = 1 if len(self._points) >= LEAST_RUNS_TO_START_WARM else FOLDS
+        cold = 1 if self._many else FOLDS
         self._run(list(product(new, range(cold))), label, warm=False)
         if cold < FOLDS:
             self._run(list(product(new, range(cold, FOLDS))), label, warm=True)
@@ -106,7 +108,10 @@ class CrossValidation:
         component, index = task
         fold = self.folds[index]
         training = fold.components.training(component, self._points, fold.kept)
-        hyperparameters = fit_hyperparameters(training, self.hyperparameters[component, 0] if warm else None)
+        start = self.hyperparameters[component, 0] if warm else None
+        hyperparameters = fit_hyperparameters(
+            training, start, settled=ROUGHLY if self._many else SETTLED_GAIN
+        )
         if self._sketched:
             process = Conditioned.sketched(training, hyperparameters, *sketch(training, hyperparameters))
         else:

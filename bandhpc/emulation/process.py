@@ -4,6 +4,7 @@ The kernel is a (1 + s + s^2/3) exp(-s), with s^2 = sum_j (w_j (x_j - x'_j))^2, 
 Hyperparameters are kept as the vector (ln w_1, ..., ln w_p, ln a, ln g).
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,7 +15,7 @@ from bandhpc.storage.memo import remembered_fit
 
 JITTER = 1e-10  # of the amplitude; it counts in the predicted variance like the nugget
 MOST_RUNS_FOR_HYPERPARAMETERS = 1000
-PANEL_ENTRIES = 2**15
+PANEL_ENTRIES = 2**14
 LARGEST_INVERTED_WHOLE = 64
 LONGEST_STEP = 1.5
 MOST_STEPS = 40
@@ -54,15 +55,21 @@ def distance_factors(scaled: Floats) -> tuple[Floats, Floats]:
 def covariance_factor(training: Training, hyperparameters: Floats) -> Floats:
     """L, where L L' is the covariance of the training values."""
     left, right = distance_factors(training.points * np.exp(hyperparameters[:-2]))
-    correlation, height = np.zeros((len(left), len(left))), max(PANEL_ENTRIES // len(left), 8)
-    for start in range(0, len(left), height):  # one triangle, in pieces that stay in the cache
-        correlation[start : start + height, start:] = matern(left[start : start + height] @ right[start:].T)
+    correlation = np.zeros((len(left), len(left)))
+    for rows, columns in _upper_panels(len(left)):
+        correlation[rows, columns] = matern(left[rows] @ right[columns].T)
     return _cholesky(correlation, training, hyperparameters)
 
 
 def inverse_factor(training: Training, hyperparameters: Floats) -> Floats:
     """L^-1."""
     return _inverted(covariance_factor(training, hyperparameters))
+
+
+def _upper_panels(size: int) -> Iterator[tuple[slice, slice]]:
+    """Rows and columns that cover one triangle of a matrix, in pieces that stay in the cache."""
+    height = max(PANEL_ENTRIES // size, 8)
+    return ((slice(start, start + height), slice(start, None)) for start in range(0, size, height))
 
 
 def _inverted(factor: Floats) -> Floats:
@@ -77,16 +84,20 @@ def _inverted(factor: Floats) -> Floats:
     return factor
 
 
-def fit_hyperparameters(training: Training, start: Floats | None = None) -> Floats:
-    """The mode of the hyperparameters' posterior.
+def fit_hyperparameters(
+    training: Training, start: Floats | None = None, *, settled: float = SETTLED_GAIN
+) -> Floats:
+    """The mode of the hyperparameters' posterior, to within `settled` in its logarithm.
 
     Newton steps with the average information in place of the Hessian cost no more than a gradient, and need
     about a fifth as many evaluations as L-BFGS.
     """
-    return remembered_fit((*vars(training).values(), start), lambda: _climb(training, start))
+    return remembered_fit(
+        (*vars(training).values(), start, settled), lambda: _climb(training, start, settled)
+    )
 
 
-def _climb(training: Training, start: Floats | None) -> Floats:
+def _climb(training: Training, start: Floats | None, settled: float) -> Floats:
     if len(training.values) > MOST_RUNS_FOR_HYPERPARAMETERS:
         rows = np.linspace(0, len(training.values) - 1, MOST_RUNS_FOR_HYPERPARAMETERS).astype(int)
         training = training.rows(rows)
@@ -95,7 +106,7 @@ def _climb(training: Training, start: Floats | None) -> Floats:
     for _ in range(MOST_STEPS):
         gradient, information = here.derivatives()
         step = np.linalg.solve(information, gradient)
-        if gradient @ step < 2 * SETTLED_GAIN:
+        if gradient @ step < 2 * settled:
             break
         step *= min(1.0, LONGEST_STEP / np.abs(step).max())
         trials = (_Evaluation(training, prior, here.hyperparameters + step / 3**cuts) for cuts in range(4))
@@ -127,15 +138,18 @@ class _Evaluation:
         self.hyperparameters, self._training, self._prior = hyperparameters, training, prior
         self._scaled = training.points * np.exp(hyperparameters[:-2])
         left, right = distance_factors(self._scaled)
-        squares = np.abs(left @ right.T)
-        distances = np.sqrt(squares)
-        decay = np.exp(-distances)
-        distances += 1
-        self._slopes = np.multiply(distances, decay, out=distances)  # -6 d(correlation) / d(s^2)
-        squares *= decay
-        squares *= 1 / 3
-        squares += self._slopes
-        self._factor = _cholesky(squares, training, hyperparameters)
+        # The upper triangles of the correlation, and of -6 d(correlation) / d(s^2).
+        correlation, self._slopes = np.zeros((2, len(left), len(left)))
+        for panel in _upper_panels(len(left)):
+            squares = np.abs(left[panel[0]] @ right[panel[1]].T)
+            distances = np.sqrt(squares)
+            decay = np.exp(-distances)
+            distances += 1
+            slopes = np.multiply(distances, decay, out=self._slopes[panel])
+            squares *= decay
+            squares *= 1 / 3
+            np.add(squares, slopes, out=correlation[panel])
+        self._factor = _cholesky(correlation, training, hyperparameters)
         self._weights = lapack.dpotrs(self._factor, training.values, lower=True)[0]
         self._pull = prior.precision @ (prior.mean - hyperparameters)
         misfit = training.values @ self._weights + (prior.mean - hyperparameters) @ self._pull
@@ -148,7 +162,8 @@ class _Evaluation:
         noise = nugget + self._training.noise
 
         # Each column is (dK / dh) K^-1 y for one hyperparameter h.
-        sums = self._slopes @ (weights[:, None] * np.column_stack([scaled, scaled**2, np.ones(len(scaled))]))
+        moments = weights[:, None] * np.column_stack([scaled, scaled**2, np.ones(len(scaled))])
+        sums = blas.dsymm(1.0, self._slopes.T, moments, lower=True)
         first, second = np.hsplit(sums[:, :-1], 2)
         by_length = -amplitude / 3 * (scaled**2 * sums[:, -1:] - 2 * scaled * first + second)
         changes = np.column_stack([by_length, self._training.values - noise * weights, nugget * weights])
