@@ -46,7 +46,7 @@ class CrossValidation:
     ) -> None:
         self.outputs, self.groups, self.judged = outputs, groups, judged
         self._points, self._sketched, self._team = points, sketched, team
-        self._many = len(points) >= MANY_RUNS
+        self.many = len(points) >= MANY_RUNS
         # Runs at one point stay together, or each would give its twin away.
         _, point_of_run = np.unique(points, axis=0, return_inverse=True)
         fold_of_run = np.random.default_rng(0).permutation(point_of_run.max() + 1)[point_of_run] % FOLDS
@@ -68,7 +68,7 @@ class CrossValidation:
         if not new:
             return
         label = f"Cross-validating components {len(self._validated) + 1} to {len(self._validated) + len(new)}"
-        cold = 1 if self._many else FOLDS
+        cold = 1 if self.many else FOLDS
         self._run(list(product(new, range(cold))), label, warm=False)
         if cold < FOLDS:
             self._run(list(product(new, range(cold, FOLDS))), label, warm=True)
@@ -110,7 +110,7 @@ class CrossValidation:
         training = fold.components.training(component, self._points, fold.kept)
         start = self.hyperparameters[component, 0] if warm else None
         hyperparameters = fit_hyperparameters(
-            training, start, settled=ROUGHLY if self._many else SETTLED_GAIN
+            training, start, settled=ROUGHLY if self.many else SETTLED_GAIN
         )
         if self._sketched:
             process = Conditioned.sketched(training, hyperparameters, *sketch(training, hyperparameters))

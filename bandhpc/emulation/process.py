@@ -85,23 +85,23 @@ def _inverted(factor: Floats) -> Floats:
 
 
 def fit_hyperparameters(
-    training: Training, start: Floats | None = None, *, settled: float = SETTLED_GAIN
+    training: Training, start: Floats | None = None, *, settled: float = SETTLED_GAIN, leaning: Floats | float = 0.0
 ) -> Floats:
-    """The mode of the hyperparameters' posterior, to within `settled` in its logarithm.
+    """The mode of the hyperparameters' posterior, to within `settled` in its logarithm. `leaning` shifts the prior of the ln w.
 
     Newton steps with the average information in place of the Hessian cost no more than a gradient, and need
     about a fifth as many evaluations as L-BFGS.
     """
     return remembered_fit(
-        (*vars(training).values(), start, settled), lambda: _climb(training, start, settled)
+        (*vars(training).values(), start, settled, leaning), lambda: _climb(training, start, settled, leaning)
     )
 
 
-def _climb(training: Training, start: Floats | None, settled: float) -> Floats:
+def _climb(training: Training, start: Floats | None, settled: float, leaning: Floats | float) -> Floats:
     if len(training.values) > MOST_RUNS_FOR_HYPERPARAMETERS:
         rows = np.linspace(0, len(training.values) - 1, MOST_RUNS_FOR_HYPERPARAMETERS).astype(int)
         training = training.rows(rows)
-    prior = _Hyperprior.of(training.points.shape[1])
+    prior = _Hyperprior.of(training.points.shape[1], leaning)
     here = _Evaluation(training, prior, prior.mean if start is None else start)
     for _ in range(MOST_STEPS):
         gradient, information = here.derivatives()
@@ -123,9 +123,9 @@ class _Hyperprior:
     precision: Floats
 
     @classmethod
-    def of(cls, parameters: int) -> "_Hyperprior":
+    def of(cls, parameters: int, leaning: Floats | float = 0.0) -> "_Hyperprior":
         """The ln w share an uncertain level, so that few runs give similar lengths and many tell them apart."""
-        mean = np.append(np.full(parameters, 0.9 - 0.5 * np.log(parameters)), [1.0, -4.0])
+        mean = np.append(np.full(parameters, 0.9 - 0.5 * np.log(parameters)) + leaning, [1.0, -4.0])
         covariance = np.diag(np.append(np.full(parameters, 0.8**2), [3.0**2, 5.0**2]))
         covariance[:parameters, :parameters] += 1.0
         return cls(mean, np.linalg.inv(covariance))

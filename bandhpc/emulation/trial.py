@@ -19,6 +19,8 @@ from bandhpc.emulation.sketch import sketch
 from bandhpc.emulation.validation import assess
 from bandhpc.parallel.team import Team
 
+LEAST_TO_LEAN_ON = 4
+
 logger = logging.getLogger(__name__)
 
 
@@ -119,5 +121,14 @@ class Trial:
     def _refit(self, component: int) -> tuple[Floats, Floats, float]:
         points = self.scaled.points
         training = self.folds.whole.training(component, points, np.arange(len(points)))
-        found = fit_hyperparameters(training, np.median(self.folds.hyperparameters[component], axis=0))
+        start = np.median(self.folds.hyperparameters[component], axis=0)
+        found = fit_hyperparameters(training, start, leaning=self._leaning(component))
         return (found, *sketch(training, found)) if self.scaled.sketched else (found, np.zeros(0), 1.0)
+
+    def _leaning(self, component: int) -> Floats | float:
+        """A parameter that matters to the other components is likely to matter to this one."""
+        others = self.components[self.components != component]
+        if len(others) < LEAST_TO_LEAN_ON or not self.folds.many:
+            return 0.0
+        usual: Floats = self.folds.hyperparameters[others, :, :-2].mean(axis=(0, 1))
+        return usual - usual.mean()
