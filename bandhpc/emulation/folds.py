@@ -109,9 +109,7 @@ class CrossValidation:
         fold = self.folds[index]
         training = fold.components.training(component, self._points, fold.kept)
         start = self.hyperparameters[component, 0] if warm else None
-        hyperparameters = fit_hyperparameters(
-            training, start, settled=ROUGHLY if self.many else SETTLED_GAIN
-        )
+        hyperparameters = fit_hyperparameters(training, start, settled=ROUGHLY if self.many else SETTLED_GAIN)
         if self._sketched:
             process = Conditioned.sketched(training, hyperparameters, *sketch(training, hyperparameters))
         else:

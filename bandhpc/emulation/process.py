@@ -85,7 +85,11 @@ def _inverted(factor: Floats) -> Floats:
 
 
 def fit_hyperparameters(
-    training: Training, start: Floats | None = None, *, settled: float = SETTLED_GAIN, leaning: Floats | float = 0.0
+    training: Training,
+    start: Floats | None = None,
+    *,
+    settled: float = SETTLED_GAIN,
+    leaning: Floats | float = 0.0,
 ) -> Floats:
     """The mode of the hyperparameters' posterior, to within `settled` in its logarithm. `leaning` shifts the prior of the ln w.
 

@@ -10,7 +10,7 @@ from bandhpc.core.prior import Prior
 from bandhpc.core.terms import Parts, nominal
 from bandhpc.emulation.emulator import Emulator
 from bandhpc.emulation.latent import Matched
-from bandhpc.models.force import EmulatorForce
+from bandhpc.models.force import CorrelatedForce, EmulatorForce
 from bandhpc.models.likelihood import takes_first_order
 from bandhpc.models.observer import Observer
 from bandhpc.models.span import Span
@@ -45,7 +45,9 @@ class EmulatedLikelihood:
         if span.loose.any():
             constant = (Parts.of(constant) + Parts(span.loose)).whole(len(data))
         self._solver = ProjectedSolver(data.y - span.offset, constant, span.basis, span.dropped, span.root)
-        self.force = EmulatorForce(prior, span, self._solver, caution)
+        self.force = (EmulatorForce if span.root is None else CorrelatedForce)(
+            prior, span, self._solver, caution
+        )
 
     def __call__(self, theta: Floats) -> Floats:
         means, variances = self._span.scores(theta)

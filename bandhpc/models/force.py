@@ -36,11 +36,7 @@ class EmulatorForce:
             precision / units / units[:, None], (pull[:, 0] - precision @ means) / units
         )
         shares = np.minimum(np.diagonal(precision) * variances, 0.99)
-        levels = [
-            trend.at(emulator.fit.box.points(theta[:, columns]))[0].mean(axis=0)
-            for (emulator, columns), (_, trend) in zip(self._span.sources, self._approximations, strict=True)
-        ]
-        return np.vstack([precision, means + step / units, 1 - shares, shares / np.concatenate(levels)])
+        return np.vstack([precision, means + step / units, 1 - shares, shares / self._levels(theta)])
 
     def gradient(self, frozen: Floats, z: Floats) -> Floats:
         theta, stretches = self._prior.theta_and_slope(z.reshape(-1, z.shape[-1]))
@@ -55,22 +51,34 @@ class EmulatorForce:
             trends[:, own], inside = trend.at(points)
             parts.append((columns, own, trend, gradients, inside, box.slopes(arguments)))
 
-        trending = frozen[:, -1:] * trends.reshape(shape)
-        growth = frozen[:, -2:-1] + trending
-        shortfalls = frozen[:, -3:-2] - means.reshape(shape)
-        shrink = 1 / np.sqrt(growth)
-        pulls = (shortfalls * shrink) @ frozen[:, :-3] * shrink
-        by_log_variance = ((pulls * shortfalls - self._caution) * trending / (2 * growth)).reshape(
-            len(theta), -1
-        )
-
-        gradient, pulls = np.zeros_like(theta), pulls.reshape(len(theta), 1, -1)
+        pulls, by_log_variance = self._pulls(frozen, means.reshape(shape), trends.reshape(shape))
+        pulls, by_log_variance = pulls.reshape(len(theta), 1, -1), by_log_variance.reshape(len(theta), -1)
+        gradient = np.zeros_like(theta)
         for columns, own, trend, gradients, inside, by_argument in parts:
             by_point = trend.chain(by_log_variance[:, own], inside)
             by_point += (pulls[..., own].astype(gradients.dtype) @ gradients.swapaxes(0, 1))[:, 0]
             gradient[:, columns] += by_point * by_argument
         gradient *= stretches
         return gradient.reshape(z.shape)
+
+    def _pulls(self, frozen: Floats, means: Floats, trends: Floats) -> tuple[Floats, Floats]:
+        """The gradients in the means and in the ln variances. All but `frozen` are (S, L, k)."""
+        trending = frozen[:, -1:] * trends
+        growth = frozen[:, -2:-1] + trending
+        shortfalls = frozen[:, -3:-2] - means
+        shrink = 1 / np.sqrt(growth)
+        pulls = (shortfalls * shrink) @ frozen[:, :-3] * shrink
+        return pulls, (pulls * shortfalls - self._caution) * trending / (2 * growth)
+
+    def _levels(self, theta: Floats) -> Floats:
+        """The mean (k,) of each trend over these points."""
+        sources = zip(self._span.sources, self._approximations, strict=True)
+        return np.concatenate(
+            [
+                trend.at(emulator.fit.box.points(theta[:, columns]))[0].mean(axis=0)
+                for (emulator, columns), (_, trend) in sources
+            ]
+        )
 
     @cached_property
     def _approximations(self) -> list[tuple[Slopes, VarianceTrend]]:
@@ -84,3 +92,21 @@ class EmulatorForce:
             accurate = np.vecdot(errors @ precision[own, own], errors).mean() < SINGLE_PRECISION_MISFIT
             found.append((single if accurate else Slopes(bank, np.float64), VarianceTrend(bank)))
         return found
+
+
+class CorrelatedForce(EmulatorForce):
+    """Where the components' errors are correlated, no residual can be rescaled by itself.
+
+    So the k x k system is solved at each point, with the variances from their trend. Only the slopes of the
+    determinant are frozen.
+    """
+
+    def freeze(self, z: Floats) -> Floats:
+        """(2, k): each variance over its trend, and the slope of the ln determinant in its logarithm."""
+        theta = self._prior.theta(z)
+        variances = self._span.scores(theta)[1].mean(axis=0)
+        return np.vstack([variances / self._levels(theta), self._solver.determinant_slopes(variances)])
+
+    def _pulls(self, frozen: Floats, means: Floats, trends: Floats) -> tuple[Floats, Floats]:
+        by_mean, by_log_variance = self._solver.misfit_slopes(means, frozen[:, :1] * trends)
+        return by_mean, by_log_variance - self._caution * frozen[:, 1:] / 2

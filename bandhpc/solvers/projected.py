@@ -25,6 +25,7 @@ class ProjectedSolver:
         root: Floats | None = None,
     ) -> None:
         components, self._root = basis.shape[1], root
+        self._correlations = np.eye(components) if root is None else root @ root.T
         errors = ConstantSolver(constant)
         # Leaving the span of B and F behind first means that F F' is never an n x n matrix.
         u, columns, outside = _project(errors.whiten(np.vstack([basis.T, residual.T, y])))
@@ -53,10 +54,23 @@ class ProjectedSolver:
         both = np.column_stack([self._t, self._u])
         return self._t.T @ np.linalg.solve(self._spread(variances[None])[0], both)
 
+    def misfit_slopes(self, means: Floats, variances: Floats) -> tuple[Floats, Floats]:
+        """The gradients of -chi^2 / 2 in mu and in ln v, each (..., k)."""
+        residuals = self._u - means @ self._t.T
+        pulls = np.linalg.solve(self._spread(variances), residuals[..., None])[..., 0] @ self._t
+        scaled = pulls * np.sqrt(variances)
+        return pulls, scaled * (scaled @ self._correlations) / 2
+
+    def determinant_slopes(self, variances: Floats) -> Floats:
+        """The gradient (k,) of the covariance's ln determinant in ln v."""
+        sds = np.sqrt(variances)
+        slopes: Floats = sds * ((self.quadratic(variances)[:, :-1] * self._correlations) @ sds)
+        return slopes
+
     def _spread(self, variances: Floats) -> Floats:
         if self._root is None:
-            return self._identity + (self._t * variances[:, None, :]) @ self._t.T
-        factors = (self._t * np.sqrt(variances)[:, None, :]) @ self._root
+            return self._identity + (self._t * variances[..., None, :]) @ self._t.T
+        factors = (self._t * np.sqrt(variances)[..., None, :]) @ self._root
         return self._identity + factors @ factors.mT
 
 
