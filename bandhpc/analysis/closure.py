@@ -12,6 +12,7 @@ from bandhpc.core.errors import InputError
 from bandhpc.core.names import Names, positions
 from bandhpc.core.prior import Prior, PriorLike, as_prior
 from bandhpc.emulation.fit import emulate
+from bandhpc.emulation.request import GroupsLike, TransformLike
 from bandhpc.models.model import Model
 from bandhpc.models.posterior import Posterior
 from bandhpc.parallel.log import quiet
@@ -61,10 +62,14 @@ def closure(
     comm: Communicator | None = None,
     seed: int = 0,
     ess: int = 200,
+    components: int | None = None,
+    transform: TransformLike = None,
+    groups: GroupsLike = None,
 ) -> Closure:
     """Hold out `tests` runs, emulate the rest, and calibrate against each with noise from W added. Collective.
 
     Each test goes whole to the next idle rank. Coverage is as stated only if the design follows the prior.
+    `components`, `transform` and `groups` are those of `emulate`.
     """
     with open_team(comm) as team:
         if not isinstance(runs, Runs) or not isinstance(data, Data):
@@ -82,7 +87,15 @@ def closure(
         tests = whole_number(tests, what, least=1, most=len(complete) // 2)
         rng = stream(seed, Purpose.CLOSURE)
         held = np.sort(rng.choice(complete, tests, replace=False))
-        model = Model(emulate(_without(runs, held), data=data, comm=comm), prior)
+        emulator = emulate(
+            _without(runs, held),
+            data=data,
+            components=components,
+            transform=transform,
+            groups=groups,
+            comm=comm,
+        )
+        model = Model(emulator, prior)
         truths = theta[held]
         pseudo = measured[held] + data.covariance.draw((tests, len(data)), rng)
         seeds = rng.integers(2**32, size=tests).tolist()

@@ -1,6 +1,7 @@
 """`bandhpc check`: what a study reads, and what its run will cost."""
 
 import time
+from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -9,13 +10,17 @@ import numpy as np
 from bandhpc.calibration.summaries import table_lines
 from bandhpc.cli.inputs import EmulatorFit
 from bandhpc.cli.pipeline import Part, Pipeline
+from bandhpc.cli.section import located
 from bandhpc.cli.simulators import StudySimulator
 from bandhpc.core.data import Data
 from bandhpc.core.names import quoted
+from bandhpc.emulation.cost import Cost, calibration_seconds
 from bandhpc.emulation.emulator import Emulator
-from bandhpc.emulation.screening import screen
+from bandhpc.emulation.fit import usable_runs
+from bandhpc.emulation.request import Request
 from bandhpc.models.posterior import Posterior
 from bandhpc.parallel.progress import duration
+from bandhpc.parallel.threads import single_threaded
 
 USUAL_CALLS = (10_000, 200_000)  # of a direct calibration
 TIMED_CALLS = 16
@@ -31,7 +36,7 @@ def check(file: Path) -> str:
     pipeline.check_output()
     lines = list(_of_data(data))
     for part in pipeline.parts:
-        lines += ["", f'Model "{part.stated.name}"', *_of_prior(part), *_of_source(part, data)]
+        lines += ["", f'Model "{part.stated.name}"', *_of_prior(part), *_of_source(part, data, file)]
     lines += [f'\nMix "{each.name}" of {quoted(each.models)}' for each in study.mixes]
     if len(study.averaged) > 1:
         lines.append(f"\nAveraged: {quoted(study.averaged)}")
@@ -59,21 +64,21 @@ def _of_prior(part: Part) -> Iterator[str]:
         yield from table_lines([["prior", "5%", "50%", "95%"], *rows])
 
 
-def _of_source(part: Part, data: Data) -> Iterator[str]:
+def _of_source(part: Part, data: Data, file: Path) -> Iterator[str]:
     source = part.inputs.source
     if isinstance(source, EmulatorFit):
-        screened = screen(source.runs)
-        yield f"An emulator is fitted to {len(screened.rows)} of {len(source.runs)} runs. No simulator is called."
-        yield from screened.warnings
+        with located(f"{file}, {part.stated.key}"):
+            yield from _of_fit(source, data)
     elif not isinstance(source, StudySimulator):
         Posterior(model := part.model(source), data).observer.predict(
             model.prior.theta(np.zeros((1, len(model.prior))))
         )
-        yield (
-            f"A saved emulator: {source.validation}."
-            if isinstance(source, Emulator)
-            else "A fixed prediction."
-        )
+        if isinstance(source, Emulator):
+            yield f"A saved emulator: {source.validation}."
+            with single_threaded():
+                yield _of_calibration(calibration_seconds(source.bank))
+        else:
+            yield "A fixed prediction."
     elif calls := source.runs or source.refinement.get("budget"):
         yield f"It takes {'' if source.runs else 'at most '}{calls} simulator calls, less any that are stored."
     else:
@@ -82,6 +87,29 @@ def _of_source(part: Part, data: Data) -> Iterator[str]:
         )
         if not source.command and not (part.simulator and part.simulator.ranks):
             yield _timed(Posterior(part.model(part.simulator), data))
+
+
+def _of_fit(source: EmulatorFit, data: Data) -> Iterator[str]:
+    request = Request.of(source.runs, data, **source.options)
+    screened = usable_runs(request)
+    yield f"An emulator is fitted to {len(screened.rows)} of {len(source.runs)} runs. No simulator is called."
+    yield from screened.warnings
+    for kind, count in Counter(kind for kind in request.kinds if kind != "none").items():
+        yield f'{count} of its {len(request.kinds)} observables have the transform "{kind}".'
+    if len(request.columns_by_group) > 1:
+        yield f"Each of {len(request.columns_by_group)} groups has components of its own."
+    with single_threaded():
+        cost = Cost.of_fit(request, screened)
+    yield (
+        f"With about {cost.components} components, the fit takes roughly {duration(max(cost.fit_seconds, 1))} on "
+        f"one rank, and each rank needs about {round(cost.bytes / 1e6, -1):.0f} MB."
+    )
+    yield _of_calibration(cost.calibration_seconds)
+
+
+def _of_calibration(seconds: tuple[float, float]) -> str:
+    least, most = (duration(max(each, 1)) for each in seconds)
+    return f"A calibration on it takes as a rule {least} to {most} on one rank. More ranks share the work."
 
 
 def _timed(posterior: Posterior) -> str:

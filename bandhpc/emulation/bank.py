@@ -42,6 +42,11 @@ class Conditioned:
         inverse = inverse_factor(training.rows(slice(SKETCH_RUNS)), hyperparameters)
         return cls(hyperparameters, weights, _panels(inverse, np.exp(hyperparameters[-2])), power)
 
+    @classmethod
+    def blank(cls, runs: int, parameters: int, exact: int) -> "Conditioned":
+        """For timing: as slow as a process on `runs` runs, whose variance comes from `exact` of them."""
+        return cls(np.zeros(parameters + 2), np.zeros(runs), _panels(np.zeros((exact, exact)), 1.0))
+
 
 def _panels(inverse: Floats, amplitude: float) -> list[Floats]:
     starts = range(0, len(inverse), PANEL_ROWS)

@@ -91,10 +91,10 @@ def fit_hyperparameters(
     settled: float = SETTLED_GAIN,
     leaning: Floats | float = 0.0,
 ) -> Floats:
-    """The mode of the hyperparameters' posterior, to within `settled` in its logarithm. `leaning` shifts the prior of the ln w.
+    """The mode of the hyperparameters' posterior, to within `settled` in its logarithm.
 
     Newton steps with the average information in place of the Hessian cost no more than a gradient, and need
-    about a fifth as many evaluations as L-BFGS.
+    about a fifth as many evaluations as L-BFGS. `leaning` shifts the prior of the ln w.
     """
     return remembered_fit(
         (*vars(training).values(), start, settled, leaning), lambda: _climb(training, start, settled, leaning)

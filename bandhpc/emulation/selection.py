@@ -13,7 +13,7 @@ FOCUSED_GAIN = 0.005
 
 def leading(folds: CrossValidation, count: int | None = None) -> Integers:
     """That many components of each group, validated. By default, as many as make one step."""
-    components = np.concatenate([own[: count or _step(folds)] for own in folds.available])
+    components = np.concatenate([own[: count or at_once(len(folds.groups))] for own in folds.available])
     folds.validate(components)
     return components
 
@@ -22,7 +22,7 @@ def useful(folds: CrossValidation, resolution: Floats | None, least_gain: float)
     """Keep components up to the last whose prediction tells the data something that its mere spread does not."""
     counts, growing, stop = [1] * len(folds.groups), list(range(len(folds.groups))), 0
     while growing:
-        start, stop = stop, stop + _step(folds)
+        start, stop = stop, stop + at_once(len(folds.groups))
         folds.validate(np.concatenate([folds.available[group][:stop] for group in growing]))
         for group in growing:
             gains = _gains(folds, group, folds.available[group][:stop], resolution)
@@ -31,8 +31,9 @@ def useful(folds: CrossValidation, resolution: Floats | None, least_gain: float)
     return np.concatenate([own[:count] for own, count in zip(folds.available, counts, strict=True)])
 
 
-def _step(folds: CrossValidation) -> int:
-    return COMPONENTS_AT_ONCE if len(folds.groups) == 1 else AT_ONCE_IN_A_GROUP
+def at_once(groups: int) -> int:
+    """The components of each group that are tried in one step."""
+    return COMPONENTS_AT_ONCE if groups == 1 else AT_ONCE_IN_A_GROUP
 
 
 def _gains(folds: CrossValidation, group: int, components: Integers, resolution: Floats | None) -> Floats:

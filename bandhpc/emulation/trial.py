@@ -131,4 +131,4 @@ class Trial:
         if len(others) < LEAST_TO_LEAN_ON or not self.folds.many:
             return 0.0
         usual: Floats = self.folds.hyperparameters[others, :, :-2].mean(axis=(0, 1))
-        return usual - usual.mean()
+        return usual - float(usual.mean())

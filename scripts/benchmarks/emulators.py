@@ -22,8 +22,13 @@ from sims_data import Sims
 import bandhpc as bh
 
 PARTS = ("fayans", "four", "junk", "posterior", "options", "large")
-FAYANS_PEERS = (Peer("PCGPwM", 12), Peer("PCSK", 20))
-FOUR_PEERS = (Peer("PCGPwM", 12), Peer("PCSK", 12))
+FAYANS_PEERS = (
+    Peer("PCGPwM", 12, imputation=1.0),
+    Peer("PCGPwM", 12, cleaned=True, imputation=1.0),
+    Peer("PCGPwM", 30, cleaned=True, imputation=1.0),
+    Peer("PCSK", 20),
+)
+FOUR_PEERS = (Peer("PCGPwM", 12), Peer("PCSK", 12), Peer("PCSK", 12, cleaned=True))
 # The posterior of the authors, under their own emulator.
 FAYANS_MEANS = (0.514, 0.538, 0.539, 0.506, 0.433, 0.547, 0.516, 0.532, 0.456, 0.512, 0.535, 0.453, 0.499)
 FAYANS_SDS = (0.093, 0.119, 0.139, 0.097, 0.129, 0.094, 0.092, 0.103, 0.108, 0.073, 0.052, 0.109, 0.046)

@@ -14,12 +14,12 @@ from bandhpc.core.arrays import Floats
 @dataclass(frozen=True)
 class Peer:
     method: str
-    components: int | None = None
-    threshold: float | None = None  # its epsilonPC, where the number of components is not given
+    components: int
+    cleaned: bool = False  # of the wild runs, as a favour
+    imputation: float | None = None  # its epsilonImpute, whose default is too small for many gaps
 
     def __str__(self) -> str:
-        setting = f"{self.components} PCs" if self.components else f"epsilonPC {self.threshold}"
-        return f"surmise {self.method}, {setting}"
+        return f"surmise {self.method}, {self.components} PCs" + ", wild runs removed" * self.cleaned
 
     def predict(self, problem: HoldOut, folder: Path | None) -> tuple[Floats, Floats, float]:
         """Means, sds and the fit's CPU seconds. They are kept in `folder`, and taken from there if they can be."""
@@ -27,11 +27,13 @@ class Peer:
         if file and file.exists():
             with np.load(file) as kept:
                 return kept["mean"], kept["sd"], float(kept["seconds"])
-        runs, rows = problem.fitted, slice(None)
-        options = {} if self.threshold is None else {"epsilonPC": self.threshold}
+        runs, options = problem.fitted, {"epsilonImpute": self.imputation} if self.imputation else {}
+        rows = ~np.isin(np.arange(len(runs)), problem.wild if self.cleaned else ())
         if self.method == "PCSK":  # which takes no gaps
-            rows = ~np.isnan(runs.outputs).any(axis=1)
+            rows &= ~np.isnan(runs.outputs).any(axis=1)
             options["simsd"] = (np.zeros_like(runs.outputs) if runs.sd is None else runs.sd)[rows].T
+        import surmise.emulation  # noqa: F401 (so that its import is not timed)
+
         emulator, seconds = timed(
             lambda: surmise_emulator(
                 runs.theta[rows], runs.outputs[rows], self.method, self.components, **options

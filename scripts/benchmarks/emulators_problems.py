@@ -22,14 +22,17 @@ class HoldOut:
     fitted: bh.Runs
     held: bh.Runs
     data: bh.Data
+    wild: tuple[int, ...] = ()  # among the runs to fit, for a peer that cannot find them
 
     @classmethod
-    def split(cls, name: str, runs: bh.Runs, held: Booleans, data: bh.Data) -> "HoldOut":
+    def split(
+        cls, name: str, runs: bh.Runs, held: Booleans, data: bh.Data, wild: tuple[int, ...] = ()
+    ) -> "HoldOut":
         parts = (
             bh.Runs(runs.theta[rows], runs.outputs[rows], sd=None if runs.sd is None else runs.sd[rows])
             for rows in (~held, held)
         )
-        return cls(name, *parts, data)
+        return cls(name, *parts, data, wild)
 
     def score(self, mean: Floats, sd: Floats) -> tuple[float, float]:
         """The RMSE in the data's sds, and the coverage of 95% intervals that include any Monte Carlo error."""
@@ -48,7 +51,9 @@ def fayans(*, junk: bool = False) -> HoldOut:
     held[np.argsort(np.abs(theta - 0.5).sum(axis=1))[:500]] = True
     outputs = np.where(failed & (held[:, None] | (not junk)), np.nan, table["Fhist"])
     data = bh.Data(np.zeros(outputs.shape[1]), sd=1.0)
-    return HoldOut.split("fayans" + " with junk" * junk, bh.Runs(theta, outputs), held, data)
+    return HoldOut.split(
+        "fayans" + " with junk" * junk, bh.Runs(theta, outputs), held, data, wild=(0, 127, 324, 433)
+    )
 
 
 def particlization_runs(name: str) -> bh.Runs:
@@ -62,7 +67,7 @@ def particlization_runs(name: str) -> bh.Runs:
 def particlization(name: str) -> HoldOut:
     """Every sixth run is held out. Failed and wild runs stay in."""
     runs = particlization_runs(name)
-    return HoldOut.split(name, runs, np.arange(len(runs)) % 6 == 5, Sims.read().data)
+    return HoldOut.split(name, runs, np.arange(len(runs)) % 6 == 5, Sims.read().data, wild=(270, 367, 383))
 
 
 class Collisions:
