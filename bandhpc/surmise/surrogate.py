@@ -13,6 +13,7 @@ from bandhpc.core.predictor import Predictor
 from bandhpc.core.rows import ABSENT
 from bandhpc.emulation.emulator import Emulator
 from bandhpc.emulation.fit import emulate
+from bandhpc.emulation.request import MOST_GROUPS
 from bandhpc.emulation.screening import listed_runs
 from bandhpc.parallel.team import Communicator, open_team
 from bandhpc.simulation.regressors import SurmiseEmulator, adapted, selected
@@ -83,7 +84,11 @@ class Fitted:
             with open_team(comm) as team:
                 team.require_same({"runs": runs.fingerprint()})
                 return cls(recipe, GPyProcesses(runs, team))
-        return cls(recipe, emulate(runs, components=recipe.components, comm=comm))
+        size = runs.outputs.shape[1]
+        groups = [f"output {column}" for column in range(size)] if recipe.method == "indGP" else None
+        if groups and size > MOST_GROUPS:
+            raise InputError(f'x has {size} rows, but the method "indGP" takes at most {MOST_GROUPS}. Use "PCGP".')
+        return cls(recipe, emulate(runs, components=recipe.components, groups=groups, comm=comm))
 
     def at(self, x: ArrayLike | None) -> tuple[Predictor, Integers]:
         """The predictor, and its column for each x. That is ABSENT for a row that was left out."""

@@ -48,6 +48,7 @@ def test_the_parts_of_a_prediction_agree_and_are_saved(method, tmp_path):
         pytest.importorskip("GPy")
     emu = emulator(X, THETA, F + np.random.default_rng(0).normal(0, 0.01, F.shape), method)
     found = emu.predict(X[::-1], NEW)
+    assert method != "indGP" or np.count_nonzero(emu.predictor.fit.basis) == 6
     halves = found.covxhalf().transpose(1, 0, 2)
     np.testing.assert_allclose(halves @ halves.mT, found.covx(), atol=1e-12)
     np.testing.assert_allclose(np.diagonal(found.covx(), axis1=1, axis2=2), found.var().T)
