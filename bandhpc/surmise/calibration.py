@@ -27,6 +27,7 @@ __all__ = ["calibrator", "prediction", "thetadist"]
 METHODS = ("directbayes", "directbayeswoodbury", "mlbayes", "mlbayeswoodbury")
 _OF_CALIBRATE = ("seed", "ess", "output", "chains", "max_calls", "tiles")
 _OF_THE_FRONT = ("normalised", "allow_unconverged")
+_SAVED = [key for key in (*_OF_CALIBRATE, *_OF_THE_FRONT) if key != "output"]
 _CLASSIFIERS = ("clf", "clf_method")
 _SELF_TUNING = ' Its sampler tunes itself, and runs until it has args["ess"] effective draws.'
 
@@ -126,6 +127,9 @@ class calibrator:
         result = calibrate(posterior.model, posterior.data, comm=self._comm, **options)
         self._surrogate, self.theta = surrogate, thetadist(result, posterior, allowed)
         self.warnings = notices + more + result.warnings
+        # What a file keeps of these arguments.
+        self._settings = {key: np.asarray(given[key]).item() for key in _SAVED if key in given}
+        self._classified = any(given.get(key) is not None for key in classifiers)
         known = surrogate.warnings if isinstance(surrogate, Fitted) else []
         if result.converged:
             report([each for each in result.warnings if each not in known], given)
@@ -150,21 +154,10 @@ class calibrator:
 
     def save_to(self, filename: PathLike) -> None:
         """The result, the data and a fitted emulator, but no prior, classifier or function. Call it on one rank."""
-        plain = {
-            key: np.asarray(value).item()
-            for key, value in self.args.items()
-            if key in (*_OF_CALIBRATE, *_OF_THE_FRONT) and key != "output"
-        }
-        stated = {
-            "method": self.method,
-            "args": plain,
-            "allowed": self.theta.allow_unconverged,
-            "warnings": self.warnings,
-        }
         archive = Archive(
-            stated | {"classified": any(self.args.get(key) is not None for key in _CLASSIFIERS)},
-            {"y": self.y, "yvar": self._yvar},
+            {"method": self.method, "warnings": self.warnings}, {"y": self.y, "yvar": self._yvar}
         )
+        archive.values["args"], archive.values["classified"] = self._settings, self._classified
         archive.put_x("x", self.x)
         archive.put_result(self.result)
         if isinstance(self._surrogate, Fitted):
@@ -184,12 +177,7 @@ class calibrator:
         """`theta.lpdf` and `fit` need `thetaprior` again, and any `clf`. Give `emu` unless bandhpc fitted it."""
         archive, loaded = Archive.read(filename, "calibrator"), cls.__new__(cls)
         values, arrays = archive.values, archive.arrays
-        if (
-            thetaprior is not None
-            and values["classified"]
-            and clf is None
-            and values["method"].startswith("ml")
-        ):
+        if thetaprior is not None and values["classified"] and clf is None:
             raise InputError(
                 f"{filename}: this calibration had a classifier. Give it beside thetaprior, as clf=."
             )
@@ -205,9 +193,11 @@ class calibrator:
         if loaded._surrogate and thetaprior is not None:
             with open_team(None) as team:
                 posterior = loaded._confront(loaded._surrogate, args, team)[0]
-        loaded.theta, loaded.warnings = (
-            thetadist(archive.result(), posterior, values["allowed"]),
+        loaded.theta = thetadist(archive.result(), posterior, bool(args.get("allow_unconverged")))
+        loaded.warnings, loaded._settings, loaded._classified = (
             values["warnings"],
+            values["args"],
+            values["classified"],
         )
         return loaded
 

@@ -78,7 +78,7 @@ class emulator:
 
     def _start(self, comm: Communicator | None, args: dict[str, Any]) -> None:
         self._comm = comm
-        self._args: dict[str, Any] = {key: args[key] for key in ("warnings", "return_grad") if key in args}
+        self._args = _lasting(args)
         self._recipe: Recipe | None = None
         self._surrogate = None
         self._pending: Floats | None = None  # what `supplement` chose
@@ -113,6 +113,7 @@ class emulator:
 
     def fit(self, args: Args = None) -> None:
         """To the table as it stands."""
+        self._args |= _lasting(args)
         self._adopt(*_revised(self._stated("fit"), args, None), fit=True)
 
     def predict(
@@ -156,7 +157,7 @@ class emulator:
                 'supplement: "includepending" is not supported. bandhpc does not cancel pending runs.'
             )
         idle = as_args(args) | ({"cal": cal} if theta is not None and cal is not None else {})
-        self._report(unused(idle, ["includepending"], "supplement"))
+        report(unused(idle, ["includepending"], "supplement"), self._args | as_args(args))
         targets = cal.info["thetarnd"] if theta is None and cal else theta
         repeats = recipe.options.thetareps if removereps is None else not removereps
         self._pending, gains = supplementary_runs(
@@ -178,6 +179,7 @@ class emulator:
         """
         with open_team(self._comm):
             given, recipe = as_args(args), self._stated("update")
+            self._args |= _lasting(given)
             if x is not None and theta is not None:
                 raise InputError(
                     "update: expected new x or new theta, but found both. Add one, and then the other."
@@ -216,7 +218,7 @@ class emulator:
 
     def save_to(self, filename: PathLike) -> None:
         """Under MPI, call this on one rank."""
-        archive = Archive({"args": {key: bool(value) for key, value in self._args.items()}})
+        archive = Archive({"args": self._args})
         archive.put_fit(self.surrogate)
         archive.put_recipe("stated", self._stated("save_to"))
         archive.arrays |= {} if self._pending is None else {"pending": self._pending}
@@ -255,6 +257,11 @@ class emulator:
     def _report(self, notices: list[str]) -> None:
         self.warnings += notices
         report(notices, self._args)
+
+
+def _lasting(args: Args) -> dict[str, Any]:
+    """Those that hold for later calls too."""
+    return {key: bool(value) for key, value in as_args(args).items() if key in ("warnings", "return_grad")}
 
 
 def _revised(recipe: Recipe, args: Args, options: Args) -> tuple[Recipe, list[str]]:

@@ -49,6 +49,9 @@ class GPyProcesses(Regressors):
             process[:] = own
         super().__init__(self.processes)
 
+    def __repr__(self) -> str:
+        return f"<{len(self.processes)} of GPy's processes>"
+
     def _evaluate(self, theta: Floats) -> Gaussian:
         standard = super()._evaluate(self._box.points(theta))
         return Gaussian(self._centre + self._spread * standard.mean, sd=self._spread * standard.sd)

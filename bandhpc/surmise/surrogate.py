@@ -87,7 +87,9 @@ class Fitted:
         size = runs.outputs.shape[1]
         groups = [f"output {column}" for column in range(size)] if recipe.method == "indGP" else None
         if groups and size > MOST_GROUPS:
-            raise InputError(f'x has {size} rows, but the method "indGP" takes at most {MOST_GROUPS}. Use "PCGP".')
+            raise InputError(
+                f'x has {size} rows, but the method "indGP" takes at most {MOST_GROUPS}. Use "PCGP".'
+            )
         return cls(recipe, emulate(runs, components=recipe.components, groups=groups, comm=comm))
 
     def at(self, x: ArrayLike | None) -> tuple[Predictor, Integers]:
