@@ -17,7 +17,9 @@ def next_runs(
     """Which `candidates` (C, p) most lower the variance at `targets` (T, p) for their `costs` (C,), and by how much."""
     fit, targets = emulator.fit, targets[:: (len(targets) - 1) // MOST_TARGETS + 1]
     if len(fit.points) > MOST_RUNS_UNSKETCHED:
-        raise InputError(f"The emulator has {len(fit.points)} runs, but can choose more only up to {MOST_RUNS_UNSKETCHED}.")
+        raise InputError(
+            f"The emulator has {len(fit.points)} runs, but can choose more only up to {MOST_RUNS_UNSKETCHED}."
+        )
     most = int(np.sqrt(MOST_BYTES / 8 / emulator.components)) - MOST_TARGETS
     if len(candidates) > most:
         raise InputError(f"There are {len(candidates)} points to choose from, but the limit is {most}.")

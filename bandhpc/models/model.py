@@ -20,6 +20,7 @@ from bandhpc.models.discrepancy import Discrepancy
 from bandhpc.models.span import Span
 from bandhpc.simulation.base import BaseSimulator
 from bandhpc.simulation.fixed import Fixed
+from bandhpc.simulation.regressors import adapted
 from bandhpc.simulation.simulator import Simulator
 
 if TYPE_CHECKING:
@@ -31,7 +32,8 @@ DEFAULT_NAME = "model"
 
 class Model:
     """`predictor` is an emulator, a `Simulator`, or a plain function from theta (p,) to outputs (n,). An
-    array (n,) or a `Fixed` is a prediction with no parameters, and needs no prior.
+    array (n,) or a `Fixed` is a prediction with no parameters, and needs no prior. A fitted emulator of surmise
+    will do too, or one or more regressors of scikit-learn or GPy.
 
     `prior` maps each parameter's name to a continuous SciPy distribution, in the order that they have in
     theta. `weight` is the model's prior weight among several, and `discrepancy` its own error.
@@ -50,8 +52,9 @@ class Model:
             raise InputError(f"name is {name!r}, but a model's name must be non-empty text.")
         if not isinstance(weight, int | float | np.number) or not 0 < weight < np.inf:
             raise InputError(f'model "{name}": weight is {weight!r}, but it must be positive and finite.')
-        if isinstance(predictor, np.ndarray | list | tuple):
-            with naming_failures(f'model "{name}"', ()):
+        with naming_failures(f'model "{name}"', ()):
+            predictor = adapted(predictor)
+            if isinstance(predictor, np.ndarray | list | tuple):
                 predictor = Fixed(predictor)
         if isinstance(predictor, Fixed) and prior:
             raise InputError(f'model "{name}": a fixed prediction has no parameters, so it takes no prior.')

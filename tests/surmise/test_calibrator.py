@@ -71,7 +71,7 @@ def test_gpy_recovers_the_posterior(line, method):
 
 
 @pytest.mark.parametrize(("method", "key"), [("mlbayes", "clf"), ("mlbayeswoodbury", "clf_method")])
-def test_a_classifier_multiplies_the_prior(line, direct, method, key):
+def test_a_classifier_multiplies_the_prior(line, direct, method, key, tmp_path):
     linear_model = pytest.importorskip("sklearn.linear_model")
 
     def features(theta):
@@ -88,6 +88,9 @@ def test_a_classifier_multiplies_the_prior(line, direct, method, key):
 
     cal = calibrator(emu=direct, **line.data, method=method, args={key: clf})
     line.require(cal.info["thetarnd"], shifted, np.cov(draws.T, aweights=weights))
+    cal.save_to(tmp_path / "cal")
+    with pytest.raises(bh.InputError, match="had a classifier"):
+        calibrator.load_from(tmp_path / "cal", emu=direct, thetaprior=line.prior)
 
 
 def test_the_draws_of_a_run_that_did_not_converge_are_withheld(line, direct):

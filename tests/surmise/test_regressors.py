@@ -5,7 +5,6 @@ import pytest
 from scipy import stats
 
 import bandhpc as bh
-from bandhpc.simulation.regressors import adapted
 
 pytest.importorskip("sklearn")
 from sklearn.compose import TransformedTargetRegressor
@@ -27,7 +26,7 @@ def outputs(line):
 def require_likelihood(fitted, line, means, covs, rows=slice(None), x=None):
     data = bh.Data(line.y[rows], sd=0.3, x=x)
     laws = map(stats.multivariate_normal, means, np.add(covs, data.cov))
-    found = bh.Posterior(bh.Model(adapted(fitted), PRIOR), data).log_likelihood(POINTS)
+    found = bh.Posterior(bh.Model(fitted, PRIOR), data).log_likelihood(POINTS)
     np.testing.assert_allclose(found, [law.logpdf(data.y) for law in laws], rtol=1e-9)
 
 
@@ -81,11 +80,16 @@ def test_surmises_emulator_at_the_datas_x(surmise, line, outputs, method):
         require_likelihood(fitted, line, [], np.eye(2), [0, 1], [0.0, 7.0])
 
 
+def test_the_fronts_emulator_at_the_datas_x(line, emu):
+    found, rows = emu.predict(line.x[[4, 1]], POINTS), [4, 1]
+    require_likelihood(emu, line, found.mean().T, found.covx(), rows, line.x[rows])
+
+
 def test_the_posterior_and_a_resume_with_another_regressor(line, tmp_path):
     def run(shift):
         fitted = LinearRegression().fit(line.theta, line.f(line.x, line.theta).T + shift)
         return bh.calibrate(
-            bh.Model(adapted(fitted), PRIOR), bh.Data(line.y, sd=0.3), seed=1, output=tmp_path / "run.nc"
+            bh.Model(fitted, PRIOR), bh.Data(line.y, sd=0.3), seed=1, output=tmp_path / "run.nc"
         )
 
     line.require(run(0).theta, *line.exact()[:2])
@@ -107,4 +111,4 @@ def test_the_posterior_and_a_resume_with_another_regressor(line, tmp_path):
 )
 def test_refusals(line, outputs, make, message):
     with pytest.raises(bh.InputError, match=message):
-        bh.Model(adapted(make(line.theta, outputs[:, 0])), PRIOR).predict(POINTS)
+        bh.Model(make(line.theta, outputs[:, 0]), PRIOR).predict(POINTS)
