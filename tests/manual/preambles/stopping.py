@@ -1,0 +1,1 @@
+from _line import bh, comm, data, model
