@@ -15,8 +15,16 @@ myst_heading_anchors = 4
 default_role = "code"  # docstrings put code between single backticks
 smartquotes = False  # which would turn --flag into a dash
 autodoc_member_order = "bysource"
-autodoc_preserve_defaults = True
+autodoc_typehints = "none"  # NumPy's aliases expand to several lines each
+add_module_names = False
+toc_object_entries_show_parents = "hide"
 python_maximum_signature_line_length = 100
+
+DOCS = Path(__file__).parent
+CODE = " ".join(
+    code for page in DOCS.glob("*.md") for code in re.findall(r"`[^`\n]+`|\.\w+\(", page.read_text("utf-8"))
+)
+RETURNED = ("bandhpc.Average", "bandhpc.Emulator", "bandhpc.Prediction", "bandhpc.Result")
 
 API = """
 ```{eval-rst}
@@ -56,7 +64,7 @@ def navigation(index):
 def outside_link(link):
     """The site has no source tree: a file of it is offered for download, and a folder is named."""
     text, target = link.groups()
-    if Path(__file__).parent.joinpath(target).is_dir():
+    if (DOCS / target).is_dir():
         return f"{text} (`{target.removeprefix('../')}`)"
     return f"[{text}](path:{target})"
 
@@ -66,5 +74,16 @@ def prepare(app, page, source):
     source[0] = text + ("".join(navigation(text)) if page == "index" else API if page == "api" else "")
 
 
+def is_internal(app, owner, name, *_):
+    """A class also has members for the other layers. Those that the manual names are for users."""
+    return True if owner == "class" and not re.search(rf"[`.]{name}\b", CODE) else None
+
+
+def hide_constructor(app, kind, name, *_):
+    return ("", None) if name in RETURNED else None
+
+
 def setup(app):
+    app.connect("autodoc-skip-member", is_internal)
+    app.connect("autodoc-process-signature", hide_constructor)
     app.connect("source-read", prepare)
