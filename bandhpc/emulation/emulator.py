@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
+from scipy.spatial.distance import cdist
 
 from bandhpc.core.arrays import Floats, as_points
 from bandhpc.core.covariance import LowRank
@@ -102,6 +103,15 @@ class Emulator:
         edge = 0.5 + min(3 / len(self.fit.points), 0.1)
         shares: Floats = (np.abs(self.fit.box.points(theta)) > edge).mean(axis=0)
         return shares
+
+    def share_remote(self, theta: Floats) -> float:
+        """The share of these points that is farther from every run than any run is from its neighbour.
+
+        A design need not fill its box: one that is a ball leaves nearly all of it empty.
+        """
+        runs = np.unique(self.fit.points, axis=0)
+        widest = np.partition(cdist(runs[:: len(runs) // 500 + 1], runs), 1, axis=1)[:, 1].max()
+        return float((cdist(self.fit.box.points(theta), runs).min(axis=1) > widest).mean())
 
     def save(self, path: PathLike) -> None:
         """Write an HDF5 file. Under MPI, call this on one rank."""

@@ -82,12 +82,20 @@ def review(observer: Observer, emulator: Emulator, theta: Floats) -> tuple[list[
             f"Up to {outside.max():.0%} of the posterior lies outside the design in {names}, where the "
             "emulator extrapolates. Add runs there, or narrow the prior."
         )
-    errors = observer.predict(theta[:: len(theta) // 100 + 1]).sd
+    some = theta[:: len(theta) // 100 + 1]
+    errors = observer.predict(some).sd
     ratios = np.median(errors, axis=0) / observer.data.sd
     if rivals := int((ratios > 1).sum()):
         warnings.append(
             f"For {rivals} of {len(ratios)} observables the emulator's error exceeds the data's, by up to "
             f"{ratios.max():.2g} times. More runs, or less noisy ones, would narrow the posterior."
+        )
+    # A gap between runs does no harm where the emulator bridges it to within the data's errors.
+    remote = emulator.share_remote(some[:, model.columns]) if rivals else 0.0
+    if remote > MOSTLY_OUTSIDE >= outside.max():
+        warnings.append(
+            f"{remote:.0%} of the posterior lies far from every run, where the emulator is too unsure to rule it "
+            "out. Add runs there, or narrow the prior."
         )
     if (error := _first_order_error(observer, theta[:: len(theta) // CHECKED_DRAWS + 1])) > NOTABLE_SHORTCUT:
         warnings.append(
@@ -95,7 +103,7 @@ def review(observer: Observer, emulator: Emulator, theta: Floats) -> tuple[list[
             f"taken to first order: over the posterior, ln L is off by {error:.2g} (sd). Add runs, or drop the "
             "transform."
         )
-    return warnings, emulator.validation.passed and bool(outside.max() <= MOSTLY_OUTSIDE)
+    return warnings, emulator.validation.passed and bool(max(outside.max(), remote) <= MOSTLY_OUTSIDE)
 
 
 def _first_order_error(observer: Observer, theta: Floats) -> float:

@@ -3,7 +3,7 @@
 python scripts/benchmarks/emulators.py [fayans] [four] [junk] [posterior] [options] [large] [--no-peers]
     [--keep FOLDER] [--runs 500 5000]
 
-surmise takes about 25 minutes in all. With --keep, its predictions and times are stored, and used again.
+surmise takes about 20 minutes in all. With --keep, its predictions and times are stored, and used again.
 """
 
 import argparse
@@ -55,16 +55,29 @@ def compare(problem: HoldOut, peers: tuple[Peer, ...], folder: Path | None) -> N
 
 
 def posterior() -> None:
-    problem = fayans()
-    model = bh.Model(bh.emulate(problem.fitted, data=problem.data), FAYANS_PRIOR)
-    result = bh.calibrate(model, problem.data, seed=1)
-    apart, ratios = (
-        (result.theta.mean(axis=0) - FAYANS_MEANS) / FAYANS_SDS,
-        result.theta.std(axis=0) / FAYANS_SDS,
-    )
-    print(f"fayans posterior, converged: {result.converged}")
-    print("  means less the authors', in their sds:", *apart.round(2))
-    print("  sds over the authors':", *ratios.round(2))
+    """The runs fill a ball that holds a tiny share of the prior. Outside it the emulator cannot rule anything out."""
+    problem, rng = fayans(), np.random.default_rng(0)
+    emulator = bh.emulate(problem.fitted, data=problem.data)
+    density = bh.Posterior(bh.Model(emulator, FAYANS_PRIOR), problem.data)
+    prior = rng.beta(2, 2, (4000, len(FAYANS_PRIOR)))
+    weights = np.exp((levels := density.log_likelihood(prior)) - levels.max())
+    whole = prior[rng.choice(len(prior), len(prior), p=weights / weights.sum())]
+
+    # Random walks that stay in the ball, which draws from the prior would never find.
+    here, values, inside = np.full((64, len(FAYANS_PRIOR)), 0.5), np.full(64, -np.inf), []
+    for _ in range(600):
+        there = here + 0.015 * rng.standard_normal(here.shape)
+        proposed = density.log_likelihood(there) + density.log_prior(there)
+        moves = (np.abs(there - 0.5).sum(axis=1) <= 1) & (proposed + rng.standard_exponential(64) > values)
+        here, values = np.where(moves[:, None], there, here), np.where(moves, proposed, values)
+        inside.append(here)
+    for name, draws in (("over the whole prior", whole), ("within the design", np.concatenate(inside[200:]))):
+        print(f"fayans posterior {name}: {emulator.share_remote(draws[::20]):.0%} far from every run")
+        print(
+            "  means less the authors', in their sds:",
+            *((draws.mean(0) - FAYANS_MEANS) / FAYANS_SDS).round(2),
+        )
+        print("  sds over the authors':", *(draws.std(axis=0) / FAYANS_SDS).round(2))
 
 
 def options() -> None:

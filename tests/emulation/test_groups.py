@@ -104,3 +104,10 @@ def test_closure_takes_the_options():
     assert np.all(np.abs(found.means - found.truths) < 4 * found.sds)
     with pytest.raises(bh.InputError, match="must be positive"):
         bh.closure(bh.Runs(THETA, OUTPUTS), PRIOR, data, tests=2, transform="log")
+
+
+def test_average_of_a_plain_and_a_transformed_grouped_emulator_of_one_simulator_is_even():
+    runs, data = bh.Runs(THETA, np.exp(OUTPUTS)), bh.Data(np.exp(OUTPUTS[0]), sd=0.4)
+    plain, other = (bh.emulate(runs, **options) for options in ({}, {"transform": "log", "groups": HALVES}))
+    result = bh.calibrate([bh.Model(plain, PRIOR), bh.Model(other, PRIOR)], data, seed=1, ess=100)
+    assert list(result.model_probabilities.values()) == pytest.approx([0.5, 0.5], abs=0.05)

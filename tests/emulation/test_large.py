@@ -3,12 +3,13 @@
 import numpy as np
 import pytest
 from launch import run_script
-from problems import wave_runs
+from problems import unit_prior, wave_runs
 
 import bandhpc as bh
 from bandhpc.emulation.bank import Bank, Conditioned
 from bandhpc.emulation.process import Training
 from bandhpc.emulation.sketch import sketch
+from bandhpc.models.emulated import review
 from bandhpc.storage import netcdf
 from bandhpc.storage.tables import read_table
 
@@ -110,3 +111,14 @@ def test_wild_runs_of_a_real_design_are_left_out_although_their_stated_errors_ar
     emulator = bh.emulate(bh.Runs(theta, outputs, sd=sd), data=bh.Data(y, sd=np.sqrt(variance)), components=4)
     (left_out,) = (each for each in emulator.warnings if each.startswith("Left out"))
     assert all(f" {run}" in left_out for run in (324, 440, 459))
+
+
+def test_posterior_in_the_empty_part_of_a_designs_box_is_refused():
+    theta, outputs = wave_runs(80)
+    band = np.abs(theta[:, 0] - theta[:, 1]) < 0.2
+    emulator = bh.emulate(bh.Runs(theta[band], outputs[band]))
+    observer = bh.Posterior(bh.Model(emulator, unit_prior("a", "b")), bh.Data(outputs[0], sd=1e-6)).observer
+    warnings, bearable = review(observer, emulator, np.array([[0.8, 0.2]]))
+    assert not bearable
+    assert "far from every run" in warnings[-1]
+    assert review(observer, emulator, np.array([[0.5, 0.5]]))[1]
