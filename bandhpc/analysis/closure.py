@@ -5,6 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from bandhpc.calibration.options import DEFAULT_CALLS, DEFAULT_CHAINS
+from bandhpc.calibration.problem import Problem
 from bandhpc.calibration.summaries import table_lines
 from bandhpc.core.arrays import Booleans, Floats, Integers, digest, positive_number, whole_number
 from bandhpc.core.data import Data
@@ -103,13 +104,13 @@ def closure(
 
         def test(index: int) -> tuple[Floats, Floats, Floats, bool]:
             posterior, alone = Posterior(model, data.measuring(pseudo[index])), team.alone()
-            with posterior.on(alone):
-                target = posterior.target()
+            problem = Problem.of_posterior(posterior, alone)
+            target = problem.target
             plan = Plan.make(target, seed=seeds[index], chains=DEFAULT_CHAINS, tiles=1)
             state = run_sampler(
                 target, plan, alone, ess=ess, max_calls=DEFAULT_CALLS // 20, keep=lambda _: None
             )
-            theta = model.prior.theta(state.trace.z.reshape(-1, len(model.prior)))
+            theta = model.prior.theta(problem.scores(state.trace.z.reshape(-1, len(model.prior))))
             ranks = (theta < truths[index]).mean(axis=0)
             return theta.mean(axis=0), theta.std(axis=0), ranks, not state.diagnostics.shortfalls(ess)
 

@@ -111,8 +111,7 @@ class Problem:
 
 def _among_failures(emulator: Emulator, theta: Floats) -> list[str]:
     fit = emulator.fit
-    failed = getattr(fit, "failed", theta[:0])
-    return failure_warnings(fit.points, fit.box.points(failed), fit.box.points(theta))
+    return failure_warnings(fit.points, fit.failed, fit.box.points(theta))
 
 
 def check_size(prior: Prior) -> None:

@@ -12,6 +12,7 @@ from bandhpc.calibration.backdrop import Backdrop
 from bandhpc.calibration.finding import Finding
 from bandhpc.calibration.prediction import Band, Prediction
 from bandhpc.calibration.result import Result
+from bandhpc.emulation.emulator import completed
 from bandhpc.refinement.record import Refinement
 from bandhpc.sampling.averaging import Survey
 from bandhpc.sampling.odds import Jumps
@@ -166,7 +167,7 @@ def _read_model(metadata: Metadata, groups: Mapping[Any, Arrays]) -> tuple[Resul
         moments = predicted["mean"], predicted["sd"], predicted["draws"]
         predictions = Prediction(*moments, predicted.get("x"), names, weights)
     if "refinement" in groups:
-        refinement = restore(Refinement, metadata["refinement"] | groups["refinement"])
+        refinement = restore(Refinement, completed(metadata["refinement"] | groups["refinement"], "fit."))
     result = Result(
         draws={name: groups["posterior"][name] for name in metadata["parameters"]},
         log_likelihood=groups["sample_stats"]["total_log_likelihood"],

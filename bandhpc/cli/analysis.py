@@ -134,7 +134,7 @@ class Analysis:
             )
         if (fit := self.fits.get(model.name)) is None:
             raise InputError(f"They hold out some of a model's runs, but {model.label} has none.")
-        return closure(fit.runs, model.prior, self.data, **keywords)
+        return closure(fit.runs, model.prior, self.data, **keywords, **fit.options)
 
     def _stored(self, earlier: Result | Average, result: Result | Average, team: Team) -> Result | Average:
         """The file is left as it is where nothing has changed."""

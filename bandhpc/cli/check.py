@@ -57,7 +57,7 @@ def _of_data(data: Data) -> Iterator[str]:
 
 def _of_prior(part: Part) -> Iterator[str]:
     if size := len(prior := part.inputs.prior):
-        quantiles = prior.theta(np.tile([[-1.644854], [0.0], [1.644854]], size)).T
+        quantiles = prior.marginal_curves(np.tile([[-1.644854], [0.0], [1.644854]], size))[0].T
         rows = [
             [name, *(f"{each:.4g}" for each in row)] for name, row in zip(prior.names, quantiles, strict=True)
         ]
@@ -114,7 +114,7 @@ def _of_calibration(seconds: tuple[float, float]) -> str:
 
 def _timed(posterior: Posterior) -> str:
     prior, began, calls = posterior.model.prior, time.perf_counter(), 0
-    theta = prior.theta(np.random.default_rng(0).standard_normal((TIMED_CALLS, len(prior))))
+    theta = prior.draw(TIMED_CALLS)
     while calls < TIMED_CALLS and time.perf_counter() - began < TIMING_SECONDS:
         size = (
             1

@@ -37,6 +37,7 @@ class Fit:
     groups: Names  # of each observable
     box: Box
     points: Floats  # (m, p)
+    failed: Floats  # likewise, of the runs that gave no output
     scores: Floats  # (m, k)
     noise: Floats  # (m, k)
     hyperparameters: Floats  # (k, p + 2)
@@ -140,6 +141,7 @@ def completed(stored: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
     neutral = {
         "transforms": ("none",) * size,
         "groups": ("",) * size,
+        "failed": stored[f"{prefix}points"][:0],
         "weights": np.zeros((count, 0)),
         "powers": np.ones(count),
         "root": np.zeros((0, 0)),

@@ -102,6 +102,7 @@ class Trial:
             groups=request.groups,
             box=scaled.box,
             points=scaled.points,
+            failed=scaled.box.points(request.runs.theta[np.isnan(request.runs.outputs).all(axis=1)]),
             scores=whole.scores[:, chosen].copy(),
             noise=whole.noise[:, chosen].copy(),
             hyperparameters=hyperparameters,

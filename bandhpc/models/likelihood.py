@@ -59,7 +59,7 @@ class GeneralLikelihood:
             return False, False
         if self._transformed:
             return True, False
-        z = np.random.default_rng(0).uniform(-1, 1, (PROBES, 1, len(self._prior)))
+        z = self._prior.draw_scores(PROBES, np.random.default_rng(0))[:, None]
         predictions = (self._observer.predict(self._prior.theta(each)[:, : self._own]) for each in z)
         found = next((each.structure for each in predictions if not np.isnan(each.mean).any()), None)
         return found is not None, isinstance(found, Dense | Lazy)

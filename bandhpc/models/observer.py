@@ -41,6 +41,9 @@ class Observer:
         """d prediction / d theta, (B, n, p), by steps towards the prior's middle, so that none leaves its range."""
         (low, middle, high), size = self._quantiles, theta.shape[1]
         steps = STEP * (high - low) * np.where(theta > middle, -1.0, 1.0)
+        if self.model.prior.has_factor:  # and the other way, where that would cross a constraint
+            ends = (theta[:, None] + np.eye(size) * steps[:, None]).reshape(-1, size)
+            steps[self.model.prior.log_density(ends).reshape(steps.shape) == -np.inf] *= -1
         stepped = theta[:, None] + np.eye(size + 1, size, -1) * steps[:, None]
         means = self.predict(stepped.reshape(-1, size), x).mean.reshape(len(theta), size + 1, -1)
         result: Floats = ((means[:, 1:] - means[:, :1]) / steps[:, :, None]).mT

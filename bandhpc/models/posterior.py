@@ -130,7 +130,7 @@ class Posterior:
         if not self.discrepancy or isinstance(self.model.discrepancy, GPDiscrepancy):
             return
         infinite = np.ones(len(self.data), dtype=bool)
-        for z in np.random.default_rng(0).standard_normal((PROBES, 1, len(self.prior))):
+        for z in self.prior.draw_scores(PROBES, np.random.default_rng(0))[:, None]:
             points = self.general.points(self.prior.theta(z), Gaussian(self.data.y[None]))
             with naming_failures(self.model.label, self.model.prior.names):
                 infinite &= np.isinf(self.discrepancy.parts(points).variances_at(0, len(infinite)))

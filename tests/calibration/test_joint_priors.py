@@ -253,3 +253,18 @@ def test_dependent_parameters_share_one_sobol_index():
 def test_a_prior_that_cannot_be_right_is_refused(distributions, options, message):
     with pytest.raises(bh.InputError, match=message):
         bh.Prior(distributions, **options)
+
+
+def test_no_probe_of_many_data_and_no_slope_crosses_the_constraint():
+    model = identity(ORDERED, lambda theta: ordered_only(theta).repeat(40, axis=1))
+    posterior = bh.Posterior(model, bh.Data(np.zeros(80), sd=1))
+    assert np.isfinite(posterior.log_likelihood([0, 1])).all()
+    assert posterior.observer.slopes(np.array([[1, 1 + 1e-9]]), None)[0, 0] == pytest.approx([1, 0])
+
+
+def test_closure_tests_sample_the_joint_prior():
+    prior = bh.Prior({("a", "b"): TILTED}, constraints="a > 1")
+    theta = bh.design(prior, 30)
+    found = bh.closure(bh.Runs(theta, theta), prior, bh.Data([0, 0], sd=100), tests=2)
+    excess = np.sqrt(2 / np.pi)
+    assert found.means.mean(axis=0) == pytest.approx([1 + excess, -1 + 1.8 * excess], abs=0.25)

@@ -63,3 +63,13 @@ def test_only_a_posterior_among_clustered_failures_is_warned_of():
     assert "where runs fail" in failure_warnings(theta[~failed], theta[failed], 0.85 + near)[0]
     assert not failure_warnings(theta[~failed], theta[failed], 0.4 + near)
     assert not failure_warnings(theta[60:], theta[:60], 0.85 + near)
+
+
+def test_a_result_among_failures_warns_unless_its_prior_has_a_classifier():
+    prior, data = dict.fromkeys("ab", stats.uniform()), bh.Data([0.85], sd=0.1)
+    theta = bh.design(prior, 60)
+    runs = runs_failing(theta, theta[:, 0] > 0.7)
+    emulator = bh.emulate(runs, data=data)
+    for own, warned in ((prior, True), (bh.Prior(prior, usable=bh.classify_runs(runs)), False)):
+        result = bh.calibrate(bh.Model(emulator, own), data, seed=1, ess=200)
+        assert any("where runs fail" in each for each in result.warnings) == warned
