@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from bandhpc.calibration.average import Average
     from bandhpc.calibration.calibrate import calibrate, sample
     from bandhpc.calibration.l2 import calibrate_l2
+    from bandhpc.calibration.methods import Draws
     from bandhpc.calibration.predict import predict
     from bandhpc.calibration.prediction import Prediction
     from bandhpc.calibration.refine import refine
@@ -37,6 +38,7 @@ if TYPE_CHECKING:
     from bandhpc.models.discrepancy import Discrepancy
     from bandhpc.models.gp_discrepancy import GPDiscrepancy
     from bandhpc.models.model import Model
+    from bandhpc.models.own_likelihood import Likelihood
     from bandhpc.models.posterior import Posterior
     from bandhpc.parallel.log import configure_logging
     from bandhpc.parallel.stopping import request_stop, stop_on
@@ -53,6 +55,7 @@ __all__ = [
     "Correlated",
     "Data",
     "Discrepancy",
+    "Draws",
     "Emulator",
     "Executable",
     "Fixed",
@@ -60,6 +63,7 @@ __all__ = [
     "Gaussian",
     "InputError",
     "Joint",
+    "Likelihood",
     "Model",
     "ModelError",
     "Normalisation",
@@ -125,6 +129,8 @@ _MODULES = {
     "core.gaussian": ("Gaussian",),
     "emulation.emulator": ("Emulator",),
     "emulation.fit": ("emulate",),
+    "models.own_likelihood": ("Likelihood",),
+    "calibration.methods": ("Draws",),
     "models.model": ("Model",),
     "models.posterior": ("Posterior",),
     "parallel.stopping": ("request_stop", "stop_on"),

@@ -75,6 +75,8 @@ def closure(
     with open_team(comm) as team:
         if not isinstance(runs, Runs) or not isinstance(data, Data):
             raise InputError("closure: expected Runs(theta, outputs), a prior, and Data(y, sd=...).")
+        if data.counts:
+            raise InputError("closure draws Gaussian noise, but the data are counts.")
         if data.varies:
             raise InputError(
                 "closure needs a W that does not depend on the parameters, to draw its noise from."

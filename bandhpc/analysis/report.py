@@ -6,13 +6,12 @@ import warnings
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from functools import partial
 from html import escape
-from math import isnan
 from pathlib import Path
 from typing import Any
 
 from bandhpc.analysis import plots
 from bandhpc.calibration.average import Average
-from bandhpc.calibration.result import NO_EVIDENCE, Result
+from bandhpc.calibration.result import Result
 from bandhpc.core.errors import InputError
 from bandhpc.sampling.standing import MAJOR
 from bandhpc.storage.files import PathLike, check_writable, replacing
@@ -82,8 +81,8 @@ def _verdict(result: Result | Average) -> Iterator[str]:
     if cautions := result.warnings + _alarms(result):
         yield f"<ul>{''.join(f'<li>{escape(each)}</li>' for each in cautions)}</ul>"
     evidence = f"The evidence is ln Z = {result.log_evidence:.2f} ± {result.log_evidence_error:.2f}."
-    missing = isinstance(result, Result) and isnan(result.normalisation_error)
-    yield f"<p>{NO_EVIDENCE if missing else evidence}</p></div>"
+    missing = result.no_evidence if isinstance(result, Result) else None
+    yield f"<p>{missing or evidence}</p></div>"
 
 
 def _alarms(result: Result | Average) -> list[str]:
@@ -143,7 +142,10 @@ def _of_model(result: Result, level: int) -> Iterator[str]:
         "Each chain's draws, and their ranks, which should be flat.",
         heading("Sampling"),
     )
-    yield from _figure(plots.ladder, result, "The ladder of temperatures from the prior to the posterior.")
+    if "drawn_by" not in result.settings:
+        yield from _figure(
+            plots.ladder, result, "The ladder of temperatures from the prior to the posterior."
+        )
 
 
 def _figure(

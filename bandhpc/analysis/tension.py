@@ -62,7 +62,7 @@ def tension(
             )
         posterior, size = Posterior(model, data), len(data)
         if posterior.law:
-            raise InputError("tension: a mixture of densities has no chi-squared.")
+            raise InputError("tension: only a Gaussian likelihood has a chi-squared.")
         if result.fingerprint["data"] != data.fingerprint():
             raise InputError(f'data: expected those that "{result.name}" was fitted to.')
         theta, general = draws_for(result, posterior), posterior.general

@@ -36,6 +36,7 @@ class Backdrop:
     prior_band: Floats  # (2, n): the central 90% of the predictions over the prior
     emulator_errors: Floats  # (n,): root mean squares in cross-validation
     validation: str
+    emulator_coverage: Floats | None = None  # (n,): of its 95% intervals there
 
     @classmethod
     def of(cls, problem: Problem, normal_scores: Floats, team: Team | None, seed: int) -> "Backdrop":
@@ -45,11 +46,13 @@ class Backdrop:
         if posterior is None:
             return cls(points, densities, none, none, (), none, none, "")
         data, predictor, errors, validation = posterior.data, posterior.model.predictor, none, ""
+        coverage = None
         if isinstance(predictor, Emulator):
             rmse, validation = predictor.validation.rmse, str(predictor.validation)
-            errors = rmse[data.columns_in(predictor.observables, len(rmse), "the emulator")]
+            measured = data.columns_in(predictor.observables, len(rmse), "the emulator")
+            errors, coverage = rmse[measured], predictor.validation.coverage_by_observable[measured]
         band = _prior_band(posterior, team, seed) if team and len(posterior.model.prior) else none
-        return cls(points, densities, data.y, data.sd, data.groups or (), band, errors, validation)
+        return cls(points, densities, data.y, data.sd, data.groups or (), band, errors, validation, coverage)
 
 
 def _prior_band(posterior: Posterior, team: Team, seed: int) -> Floats:

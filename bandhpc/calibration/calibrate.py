@@ -1,20 +1,24 @@
 """`calibrate` and `sample`: posteriors of predictors and likelihoods that are cheap enough to call at every step."""
 
-from collections.abc import Callable, Sequence
-from math import isnan
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
+from math import inf, isnan
 from typing import Any, TypedDict, Unpack, overload
 
 from bandhpc.calibration.average import Average
 from bandhpc.calibration.checkpoints import stored_run
 from bandhpc.calibration.jobs import OneModel, SeveralModels
+from bandhpc.calibration.methods import ByMethod
 from bandhpc.calibration.options import Options
 from bandhpc.calibration.problem import Problem
 from bandhpc.calibration.result import Result
 from bandhpc.calibration.resume import stored_matrix_ranks
 from bandhpc.calibration.solve import solve
-from bandhpc.core.arrays import Floats
+from bandhpc.core.arrays import Floats, as_floats, require
 from bandhpc.core.data import Data
 from bandhpc.core.errors import InputError, RuledOutError
+from bandhpc.core.names import as_names, positions, quoted
+from bandhpc.core.plugins import as_plugin
 from bandhpc.core.prior import Prior, PriorLike, as_prior
 from bandhpc.models.model import Model, distinct_models
 from bandhpc.models.observer import require_same_observables
@@ -26,8 +30,12 @@ from bandhpc.storage.workspace import resumable
 
 MOST_MODELS = 1024
 
+LogLikelihood = Callable[[Floats], Any]
+Plugin = Callable[..., Any] | str
+Moves = Sequence[Plugin] | Mapping[str, Sequence[Plugin]]
 
-class _Keywords(TypedDict, total=False):
+
+class _Shared(TypedDict, total=False):
     comm: Communicator | None
     seed: int | None
     ess: int
@@ -35,7 +43,12 @@ class _Keywords(TypedDict, total=False):
     chains: int | None
     max_calls: int | None
     tiles: int | None
+    moves: Moves
+
+
+class _Keywords(_Shared, total=False):
     matrix_ranks: int | None
+    method: Plugin | None
 
 
 @overload
@@ -54,6 +67,8 @@ def calibrate(
     max_calls: int | None = None,
     tiles: int | None = None,
     matrix_ranks: int | None = None,
+    moves: Moves = (),
+    method: Plugin | None = None,
 ) -> Result | Average:
     """Sample a model's posterior and estimate its evidence, or average a list of models. Collective over `comm`.
 
@@ -61,6 +76,7 @@ def calibrate(
     of the likelihood are spent. A run of the same problem in `output` is returned, resumed or extended.
     `tiles` is the number of units of parallel work; give it only to repeat a run from more than 8 ranks.
     `matrix_ranks` share each dense covariance; by default that follows from its size, the memory and the ranks.
+    `moves` are added to the sampler's own, for all models or by their names. A `method` takes the sampler's place.
     """
     with resumable(comm, lambda: as_output(output)) as (team, workspace):
         models = distinct_models(model) if isinstance(model, list | tuple) else None
@@ -72,25 +88,26 @@ def calibrate(
             shared = stored_matrix_ranks(stored, getattr(one, "name", ""), team.size)
             return Posterior(one, data, matrix_ranks=shared if matrix_ranks is None else matrix_ranks)
 
+        if method is not None and (models or moves or (chains, max_calls, tiles) != (None, None, None)):
+            raise InputError("method: it takes one model, and none of moves, chains, max_calls and tiles.")
         if models is None:
-            one = OneModel(Problem.of_posterior(posterior(model), team), options.limits, team)
-            return solve(one, options, team, workspace, stored)
-        problems, weights = _problems(models, posterior, team), [each.weight for each in models]
+            (problem,) = _with_moves([Problem.of_posterior(posterior(model), team)], moves)
+            job = OneModel if method is None else partial(ByMethod, as_plugin("method", method))
+            return solve(job(problem, options.limits, team), options, team, workspace, stored)
+        problems, weights = (
+            _with_moves(_problems(models, posterior, team), moves),
+            [each.weight for each in models],
+        )
         return solve(SeveralModels(problems, weights, options.limits, team), options, team, workspace, stored)
 
 
 def _problems(models: Sequence[Model], posterior: Callable[[Model], Posterior], team: Team) -> list[Problem]:
-    if len(models) > MOST_MODELS:
-        raise InputError(f"There are {len(models)} models, but the limit is {MOST_MODELS}.")
+    _require_few(len(models))
     problems, possible = [], []
     for model in models:
         try:
             possible.append(posterior(model))
-            if isnan(possible[-1].prior.normalisation_error):
-                raise InputError(
-                    f"{model.label}: an average needs its evidence, but its prior is not normalised. Normalise the "
-                    "density and say so, with Joint(..., normalised=True)."
-                )
+            _require_evidence(possible[-1].prior, model.label)
             problems.append(Problem.of_posterior(possible[-1], team))
         except RuledOutError as error:
             problems.append(Problem.ruled_out(model.name, f"Set aside: {error}"))
@@ -100,11 +117,48 @@ def _problems(models: Sequence[Model], posterior: Callable[[Model], Posterior], 
     return problems
 
 
+def _require_evidence(prior: Prior, label: str) -> None:
+    if isnan(prior.normalisation_error):
+        raise InputError(
+            f"{label}: an average needs its evidence, but its prior is not normalised. Normalise the density and say "
+            "so, with Joint(..., normalised=True)."
+        )
+
+
+def _with_moves(problems: Sequence[Problem], moves: Moves) -> list[Problem]:
+    names = [each.name for each in problems]
+    by_name = moves if isinstance(moves, Mapping) else dict.fromkeys(names, moves)
+    positions(list(by_name), names, wanted_by="moves", offered_by="the models")
+    lists = (by_name.get(name, ()) for name in names)
+    return [
+        problem.with_moves(own if isinstance(own, list | tuple) else [own])
+        for problem, own in zip(problems, lists, strict=True)
+    ]
+
+
+@overload
 def sample(
-    log_likelihood: Callable[[Floats], Any],
+    log_likelihood: LogLikelihood,
     prior: Prior | PriorLike,
     *,
     vectorized: bool = True,
+    **options: Unpack[_Shared],
+) -> Result: ...
+@overload
+def sample(
+    log_likelihood: Mapping[str, LogLikelihood],
+    prior: Mapping[str, Prior | PriorLike],
+    *,
+    vectorized: bool = True,
+    weights: Mapping[str, float] | None = None,
+    **options: Unpack[_Shared],
+) -> Average: ...
+def sample(
+    log_likelihood: LogLikelihood | Mapping[str, LogLikelihood],
+    prior: Prior | PriorLike,
+    *,
+    vectorized: bool = True,
+    weights: Mapping[str, float] | None = None,
     comm: Communicator | None = None,
     seed: int | None = None,
     ess: int = DEFAULT_ESS,
@@ -112,14 +166,48 @@ def sample(
     chains: int | None = None,
     max_calls: int | None = None,
     tiles: int | None = None,
-) -> Result:
+    moves: Moves = (),
+) -> Result | Average:
     """`calibrate` for any likelihood: a function from (B, p) to (B,), which may return -inf.
 
-    With `vectorized=False` it takes one theta (p,) and returns a number.
+    With `vectorized=False` it takes one theta (p,) and returns a number. To average several, give dictionaries
+    by their names: of the functions, which must keep every constant, of the priors, and of any prior `weights`.
     """
     with resumable(comm, lambda: as_output(output)) as (team, workspace):
-        options = Options.checked(seed, ess, output, chains, max_calls, tiles, comm)
-        problem = Problem.of_function(log_likelihood, as_prior(prior), vectorized=vectorized)
-        return solve(
-            OneModel(problem, options.limits, team), options, team, workspace, stored_run(workspace, team)
+        count = len(log_likelihood) if isinstance(log_likelihood, Mapping) else 1
+        options = Options.checked(seed, ess, output, chains, max_calls, tiles, comm, count)
+        stored = stored_run(workspace, team)
+        if isinstance(log_likelihood, Mapping):
+            problems, shares = _named_functions(log_likelihood, prior, weights or {}, vectorized=vectorized)
+            several = SeveralModels(_with_moves(problems, moves), shares, options.limits, team)
+            return solve(several, options, team, workspace, stored)
+        if weights is not None:
+            raise InputError("weights: they are for a dictionary of several log likelihoods.")
+        (problem,) = _with_moves(
+            [Problem.of_function(log_likelihood, as_prior(prior), vectorized=vectorized)], moves
         )
+        return solve(OneModel(problem, options.limits, team), options, team, workspace, stored)
+
+
+def _named_functions(
+    functions: Mapping[str, LogLikelihood], priors: Any, weights: Mapping[str, float], *, vectorized: bool
+) -> tuple[list[Problem], list[float]]:
+    names = as_names(functions, None, "log_likelihood")
+    _require_few(len(names))
+    if not isinstance(priors, Mapping) or set(priors) != set(names):
+        raise InputError(f"prior: expected a dictionary with a prior for each of {quoted(names)}.")
+    positions(list(weights), names, wanted_by="weights", offered_by="log_likelihood")
+    shares = as_floats([weights.get(name, 1.0) for name in names], "weights")
+    require((shares > 0) & (shares < inf), shares, "weights", "positive and finite", names)
+    problems = [
+        Problem.of_function(functions[name], as_prior(priors[name]), vectorized=vectorized, name=name)
+        for name in names
+    ]
+    for each in problems:
+        _require_evidence(each.prior, f'"{each.name}"')
+    return problems, shares.tolist()
+
+
+def _require_few(models: int) -> None:
+    if not 0 < models <= MOST_MODELS:
+        raise InputError(f"There are {models} models, but the limit is {MOST_MODELS}, and the least is 1.")

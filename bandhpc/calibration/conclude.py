@@ -71,7 +71,7 @@ def conclude(
         with posterior.on(team):
             count = LEAST_PREDICTIONS if brief else count
             predictions = predict_at(theta, posterior, team, count=count, seed=plan.seed)
-        warnings += [] if brief else _misfit(predictions, posterior.data)
+        warnings += [] if brief or posterior.model.likelihood else _misfit(predictions, posterior.data)
     shared = (posterior and posterior.matrix_ranks) or 1
     columns = np.ascontiguousarray(theta.T).reshape(len(prior), *log_likelihood.shape)
     result = Result(

@@ -53,7 +53,7 @@ class OneModel:
         self.problems: Sequence[Problem] = [problem]
 
     def fingerprint(self) -> dict[str, Any]:
-        return self._problem.fingerprint | {"models": None}
+        return self._problem.fingerprint | {"models": None, "method": None}
 
     def start(self, plan: Plan) -> State:
         state = Sampler(self.targets[0], self._team, self._limits["ess"]).start(

@@ -18,6 +18,7 @@ from bandhpc.core.gaussian import Gaussian
 from bandhpc.core.names import positions
 from bandhpc.core.terms import total
 from bandhpc.models.model import Model, distinct_models
+from bandhpc.models.own_likelihood import OwnLaw
 from bandhpc.models.posterior import Posterior
 from bandhpc.models.truth import Truth, needs_matrices
 from bandhpc.parallel.memory import bytes_a_rank
@@ -159,6 +160,8 @@ def _measurement_errors(noise: bool | ArrayLike, posterior: Posterior, x: Floats
         if sd.size not in (1, size):
             raise InputError(f"noise: expected a number or shape ({size},), but found {sd.size}.")
         return sd
+    if noise and isinstance(posterior.law, OwnLaw):
+        raise InputError("noise: this likelihood's errors are not Gaussian. Add them to the draws yourself.")
     if noise and x is not None:
         raise InputError("noise: the data's errors are not known at new x. Give their sd, as in noise=0.1.")
     return bool(noise)

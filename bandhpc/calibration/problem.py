@@ -1,16 +1,18 @@
 """What is to be sampled, whether it came as a model with data or as a bare likelihood."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
+from bandhpc.calibration.own_moves import OwnMove
 from bandhpc.calibration.prior_target import under_prior
 from bandhpc.calibration.usable_runs import failure_warnings
 from bandhpc.core.arrays import Floats, as_floats
 from bandhpc.core.errors import InputError
+from bandhpc.core.plugins import as_plugin
 from bandhpc.core.predictor import FailedCallError
 from bandhpc.core.prior import Prior
 from bandhpc.emulation.emulator import Emulator
@@ -48,20 +50,31 @@ class Problem:
         return cls(name, Prior({}), Target(0, lambda z: np.full(len(z), -np.inf)), remark=reason)
 
     @classmethod
-    def of_function(cls, function: Callable[[Floats], Any], prior: Prior, *, vectorized: bool) -> "Problem":
+    def of_function(
+        cls, function: Callable[[Floats], Any], prior: Prior, *, vectorized: bool, name: str | None = None
+    ) -> "Problem":
         if not callable(function):
             raise InputError(f"log_likelihood: expected a function of theta, but found {function!r}.")
 
         def log_likelihood(z: Floats) -> Floats:
             theta = prior.theta(z)
-            with naming_failures("the log likelihood", prior.names):
+            with naming_failures(
+                f'the log likelihood of "{name}"' if name else "the log likelihood", prior.names
+            ):
                 if vectorized:
                     return _checked_call(function, theta, theta)
                 return np.concatenate([_checked_call(function, point, point[None]) for point in theta])
 
         check_size(prior)
         target = Target(len(prior), log_likelihood, piece=None if vectorized else PLAIN_PIECE)
-        return cls("likelihood", prior, under_prior(target, prior))
+        return cls(name or "likelihood", prior, under_prior(target, prior))
+
+    def with_moves(self, moves: Sequence[object]) -> "Problem":
+        """Each is a function or a plug-in's name, and is tried on the prior first."""
+        own = tuple(OwnMove(as_plugin("move", each), self.prior) for each in moves if len(self.prior))
+        for move in own:
+            move.check()
+        return replace(self, target=replace(self.target, moves=own))
 
     def scores(self, sampled: Floats) -> Floats:
         """The parameters' scores at points (..., p) of the sampler."""

@@ -68,6 +68,8 @@ def refine(
         predictor, prior = direct.predictor, direct.prior
         if not isinstance(predictor, BaseSimulator):
             raise InputError("refine: expected a simulator to call, but found an emulator. Use calibrate.")
+        if data.counts:
+            raise InputError("refine needs Gaussian errors. For counts, use simulate, emulate and calibrate.")
         if data.varies:
             raise InputError(
                 "refine needs a W that does not depend on the parameters. Give each Normalisation of=, and no source a "

@@ -17,8 +17,6 @@ from bandhpc.core.names import Names
 from bandhpc.refinement.record import Refinement
 from bandhpc.sampling.verdict import Diagnostics
 
-NO_EVIDENCE = "There is no ln Z, since the prior is not normalised."
-
 Derived = Callable[[dict[str, Floats]], ArrayLike]
 
 
@@ -69,6 +67,17 @@ class Result:
         return float(np.sqrt(self.diagnostics.evidence.error**2 + self.normalisation_error**2))
 
     @property
+    def no_evidence(self) -> str | None:
+        """Why there is no ln Z, where that is no fault of the run."""
+        if np.isnan(self.normalisation_error):
+            return "There is no ln Z, since the prior is not normalised."
+        return (
+            "The method gives no ln Z."
+            if "drawn_by" in self.settings and np.isnan(self.log_evidence)
+            else None
+        )
+
+    @property
     def ess(self) -> dict[str, float]:
         """Each parameter's bulk effective sample size."""
         return dict(zip(self.draws, self.diagnostics.bulk_ess.tolist(), strict=True))
@@ -107,9 +116,10 @@ class Result:
             lines += [*table_lines([["weight over the data", "least", "mean", "most"], *rows]), ""]
         if self.checks:
             lines += [*finding_lines(self.checks), ""]
-        evidence = f"ln Z = {self.log_evidence:.3f} +- {self.log_evidence_error:.3f}"
-        lines.append(NO_EVIDENCE if np.isnan(self.normalisation_error) else evidence)
-        if self.draws:
+        lines.append(self.no_evidence or f"ln Z = {self.log_evidence:.3f} +- {self.log_evidence_error:.3f}")
+        if "drawn_by" in self.settings:
+            lines.append(f"{chains} chains of {length} draws, seed {self.seed}")
+        elif self.draws:
             lines.append(
                 f"{chains} chains of {length} draws, {len(found.betas)} rungs, {found.round_trips} round trips, "
                 f"{self.calls} likelihood calls, seed {self.seed}"

@@ -9,12 +9,12 @@ import numpy as np
 from bandhpc.calibration.average import Average
 from bandhpc.calibration.jobs import Found, Job, Progress
 from bandhpc.calibration.options import Options
+from bandhpc.calibration.problem import Problem
 from bandhpc.calibration.result_file import Stored
 from bandhpc.core.arrays import Floats
 from bandhpc.core.errors import InputError
 from bandhpc.parallel.team import Team
 from bandhpc.sampling.plan import Plan
-from bandhpc.sampling.target import Target
 from bandhpc.storage.workspace import Workspace
 
 POINTS_TO_CHECK = 16
@@ -26,11 +26,11 @@ def require_same_problem(
     """Of the plan, what the user left open takes the stored value."""
     then, now = stored.result.fingerprint | stored.result.settings, job.fingerprint() | given(options.plan)
     require_unchanged(output, then, now)
-    for target, state in zip(job.targets, job.states(cast("Progress", stored.progress)), strict=True):
+    for problem, state in zip(job.problems, job.states(cast("Progress", stored.progress)), strict=True):
         # At replicas of every temperature, so that a change away from the posterior shows too.
         values = state.replicas.log_likelihood.ravel()
         _require_same_likelihood(
-            output, target, state.replicas.z.reshape(len(values), target.dimension), values, team
+            output, problem, state.replicas.z.reshape(len(values), state.dimension), values, team
         )
 
 
@@ -45,10 +45,10 @@ def earlier_plan(
             now = job.fingerprint() | given(options.plan)
             require_unchanged(workspace.folder, header["problem"] | header["plan"], now)
             workspace.likelihoods.read(team)
-            for target in job.targets:
+            for problem, target in zip(job.problems, job.targets, strict=True):
                 if own := [each[1:] for each in workspace.likelihoods.witnesses if each[0] == target.label]:
                     z, values = map(np.array, zip(*own, strict=True))
-                    _require_same_likelihood(workspace.folder, target, z, values, team)
+                    _require_same_likelihood(workspace.folder, problem, z, values, team)
             return Plan(**header["plan"])
         except InputError:
             # After an error the problem is expected to change. And an output has been checked by itself.
@@ -74,7 +74,9 @@ def given(settings: Mapping[str, Any]) -> dict[str, Any]:
 def require_unchanged(output: Path, then: Mapping[str, Any], now: Mapping[str, Any]) -> None:
     if "models" in now and now["models"] != then["models"]:  # then the other keys do not correspond
         now = {"models": now["models"]}
-    if changes := [_describe(key, then[key], value) for key, value in now.items() if value != then[key]]:
+    if changes := [
+        _describe(key, then.get(key), value) for key, value in now.items() if value != then.get(key)
+    ]:
         raise another_problem(output, "; ".join(changes))
 
 
@@ -92,12 +94,14 @@ def _describe(key: str, then: Any, now: Any) -> str:
     return f"the {key}, from {then} to {now}" if isinstance(now, int) else f"the {key}"
 
 
-def _require_same_likelihood(place: Path, target: Target, z: Floats, values: Floats, team: Team) -> None:
+def _require_same_likelihood(place: Path, problem: Problem, z: Floats, values: Floats, team: Team) -> None:
+    target = problem.target
     chosen = np.unique(
         np.linspace(0, len(values) - 1, POINTS_TO_CHECK if target.dimension else 1).astype(int)
     )
     with team.in_groups(target.ranks):
         found = np.concatenate(team.map(target.log_likelihood, z[chosen, None]))
     if not np.allclose(np.fmax(found, -np.inf), np.fmax(values[chosen], -np.inf), rtol=1e-7, atol=1e-5):
-        owner = f'the code of "{target.label[:-2]}"' if target.label else "the model's code"
-        raise another_problem(place, f"{owner}, which gives other likelihoods at the stored points")
+        raise another_problem(
+            place, f'the model\'s code, since "{problem.name}" gives other likelihoods at the stored points'
+        )

@@ -1,15 +1,18 @@
 """`bandhpc check`: what a study reads, and what its run will cost."""
 
+import logging
 import time
 from collections import Counter
 from collections.abc import Iterator
+from logging.handlers import BufferingHandler
 from pathlib import Path
 
 import numpy as np
 
 from bandhpc.calibration.summaries import table_lines
 from bandhpc.cli.inputs import EmulatorFit
-from bandhpc.cli.pipeline import Part, Pipeline
+from bandhpc.cli.part import Part
+from bandhpc.cli.pipeline import Pipeline
 from bandhpc.cli.section import located
 from bandhpc.cli.simulators import StudySimulator
 from bandhpc.core.data import Data
@@ -23,18 +26,25 @@ from bandhpc.parallel.progress import duration
 from bandhpc.parallel.threads import single_threaded
 
 USUAL_CALLS = (10_000, 200_000)  # of a direct calibration
+MOST_CAUTIONS = 10_000
 TIMED_CALLS = 16
 TIMING_SECONDS = 0.5
 
 
 def check(file: Path) -> str:
     """It writes nothing, and calls only a Python function that the sampler would call at every step."""
-    pipeline = Pipeline.open(file, {"ranks": "off"}, "lines", None, needs_data=True)
+    cautions, logger = BufferingHandler(MOST_CAUTIONS), logging.getLogger("bandhpc")
+    cautions.setLevel(logging.WARNING)
+    logger.addHandler(cautions)
+    try:
+        pipeline = Pipeline.open(file, {"ranks": "off"}, "lines", None, needs_data=True)
+    finally:
+        logger.removeHandler(cautions)
     study, data = pipeline.study, pipeline.data
     assert data is not None
     pipeline.check_mixes()
     pipeline.check_output()
-    lines = list(_of_data(data))
+    lines = [*(f"Warning: {each.getMessage()}" for each in cautions.buffer), *_of_data(data)]
     for part in pipeline.parts:
         lines += ["", f'Model "{part.stated.name}"', *_of_prior(part), *_of_source(part, data, file)]
     lines += [f'\nMix "{each.name}" of {quoted(each.models)}' for each in study.mixes]
@@ -45,7 +55,8 @@ def check(file: Path) -> str:
 
 def _of_data(data: Data) -> Iterator[str]:
     correlated = any(term.dense or term.low_rank for term in data.terms)
-    yield f"Data: {len(data)} values, with {'correlated' if correlated else 'independent'} errors"
+    errors = "Poisson" if data.counts else "correlated" if correlated else "independent"
+    yield f"Data: {len(data)} values, with {errors} errors"
     rows = [
         [data.describe(row), f"{data.y[row]:.6g}", f"{data.sd[row]:.6g}"]
         for row in dict.fromkeys((0, len(data) - 1))
@@ -66,7 +77,9 @@ def _of_prior(part: Part) -> Iterator[str]:
 
 def _of_source(part: Part, data: Data, file: Path) -> Iterator[str]:
     source = part.inputs.source
-    if isinstance(source, EmulatorFit):
+    if isinstance(source, EmulatorFit) and part.stated.emulate:
+        yield f"A plug-in emulates {len(source.runs)} runs. No simulator is called."
+    elif isinstance(source, EmulatorFit):
         with located(f"{file}, {part.stated.key}"):
             yield from _of_fit(source, data)
     elif not isinstance(source, StudySimulator):

@@ -53,7 +53,14 @@ class DataFiles:
         self._ignored = listed_columns(keys, "ignore", self._labels) if "ignore" in keys else []
         self._set_aside = [*discrepancies, *self._ignored]
         named = [*self._used, *self._set_aside]
-        known = ("mean", *_SPREADS, *self.x_columns, *named, *(grouped.table.columns if grouped else ()))
+        known = (
+            "mean",
+            "counts",
+            *_SPREADS,
+            *self.x_columns,
+            *named,
+            *(grouped.table.columns if grouped else ()),
+        )
         try:
             self.table = Quantities(self._source(known), known, unbounded=discrepancies)
         except InputError as error:
@@ -62,6 +69,10 @@ class DataFiles:
         for name in (name for name in named if name not in self.table):
             hint = suggestion(name, self.table.headings) or f" It has {quoted(self.table.headings, most=20)}."
             raise InputError(f'{keys.file}: "{name}" is no number, and no column of {self.file}.{hint}')
+        if "counts" in self.table and "mean" in self.table and "counts" not in map(str.casefold, named):
+            raise InputError(
+                f'{self.file}: expected "mean" or "counts", but found both. "counts" may be in "ignore".'
+            )
         self.names = self._stated_names() if "names" in keys else self.table.names
 
     def data(self) -> Data:
@@ -77,6 +88,13 @@ class DataFiles:
             options["errors"] = read_sources(self._sources, table, self._labels, shifts=shifts)
 
         matrix = self._matrix()
+        if "counts" in table and "mean" not in table:
+            if matrix or any(name in table for name in _SPREADS):
+                raise InputError(
+                    f'{self.file}: "counts" have Poisson\'s errors. For Gaussian ones, call them "mean".'
+                )
+            with located(self.file):
+                return Data(self._values, counts=True, **options)
         sd = self._labelled_sd(matrix, options["groups"]) if published else self._independent_sd(matrix)
         if matrix is not None:
             covariance = matrix.values
@@ -96,6 +114,10 @@ class DataFiles:
         with located(f"{keys.file}, [data]" if "errors" in keys else self.file):
             return Data(table["mean"], sd=sd, **options)
 
+    @property
+    def _values(self) -> Floats:
+        return self.table["counts" if "counts" in self.table and "mean" not in self.table else "mean"]
+
     def _source(self, known: Sequence[str]) -> Path | Table:
         keys = self._keys
         if "columns" not in keys:
@@ -107,13 +129,11 @@ class DataFiles:
 
     def _stated_names(self) -> Names:
         stated, place = self._keys.names("names"), self._keys.place("names")
-        names = as_names(
-            read_names(stated) if isinstance(stated, Path) else stated, len(self.table["mean"]), place
-        )
+        names = as_names(read_names(stated) if isinstance(stated, Path) else stated, len(self._values), place)
         return renamed(self.table.names or (), names, place, str(self.file))
 
     def _matrix(self) -> Matrix | None:
-        keys, size = self._keys, len(self.table["mean"])
+        keys, size = self._keys, len(self._values)
         stated = [key for key in ("covariance", "correlation") if key in keys]
         if len(stated) > 1:
             raise InputError(

@@ -8,10 +8,11 @@ from dataclasses import asdict
 from importlib import import_module
 from importlib.util import find_spec
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 from bandhpc.cli.dependencies import dependencies
 from bandhpc.cli.mpi_launcher import default_launcher
+from bandhpc.core.plugins import Kind, installed
 from bandhpc.core.version import __version__
 from bandhpc.parallel.library import mpi_library
 from bandhpc.solvers.petsc_build import petsc_build
@@ -48,6 +49,7 @@ def _facts() -> dict[str, Any]:
         "blas": loaded("blas", _blas_libraries) or [],
         "petsc": loaded("petsc", petsc_build) if find_spec("petsc4py") else None,
         "dependencies": [asdict(each) for each in dependencies()],
+        "plugins": {kind: names for kind in get_args(Kind) if (names := installed(kind))},
         "errors": errors,
     }
 
@@ -74,6 +76,8 @@ def _lines(facts: dict[str, Any]) -> Iterator[str]:
             continue
         for library in found if isinstance(found, list) else [found]:
             yield f"{title:9}{sentence.format_map(library)}"
+    for kind, names in facts["plugins"].items():
+        yield f"Plug-in {kind}s: {', '.join(names)}"
     yield "\nDependencies, each after those that it needs:"
     for each in facts["dependencies"]:
         version, extra = each["version"] or "not installed", f"[{each['extra']}]" if each["extra"] else ""

@@ -56,7 +56,8 @@ def _read_model(study: Study, model: StudyModel, data: Data | None, files: DataF
     prior, source, prior_place = model.prior, model.source, f"{study.file}, {model.key}.prior"
     if isinstance(prior, Path):
         prior, prior_place = read_prior_table(prior), str(prior)
-    prior = joined(prior, model.keys)
+    if "prior" in model.keys or "problem" not in model.keys:  # a problem's own is known once it is loaded
+        prior = joined(prior, model.keys)
     discrepancy = read_discrepancy(model.discrepancy, files) if model.discrepancy and files else None
 
     if isinstance(source, SavedEmulator):

@@ -12,25 +12,21 @@ from bandhpc.calibration.refine import refine
 from bandhpc.calibration.result import Result
 from bandhpc.calibration.result_file import load
 from bandhpc.calibration.resume import another_problem
-from bandhpc.calibration.usable_runs import classify_runs
 from bandhpc.cli.analysis import Analysis, try_derived
-from bandhpc.cli.inputs import EmulatorFit, ModelInputs, read_inputs
+from bandhpc.cli.inputs import EmulatorFit, read_inputs
 from bandhpc.cli.log_options import LogOptions, overriding_log_options
+from bandhpc.cli.part import Part, data_of
+from bandhpc.cli.plugins import load_plugin
 from bandhpc.cli.section import located
 from bandhpc.cli.simulators import StudySimulator
-from bandhpc.cli.study import Study, StudyModel, read_study
-from bandhpc.cli.user_code import load_simulator
+from bandhpc.cli.study import Study, read_study
 from bandhpc.core.data import Data
 from bandhpc.core.errors import InputError
-from bandhpc.core.prior import Prior
-from bandhpc.emulation.fit import emulate
-from bandhpc.models.discrepancy import Discrepancy
 from bandhpc.models.model import Model
 from bandhpc.parallel.launch import Communicator
 from bandhpc.parallel.log import configure_logging
 from bandhpc.parallel.stopping import stop_on
 from bandhpc.parallel.team import open_team
-from bandhpc.simulation.base import BaseSimulator
 from bandhpc.simulation.design import design
 from bandhpc.simulation.runs import Runs
 from bandhpc.simulation.simulate import simulate
@@ -39,37 +35,11 @@ from bandhpc.storage.workspace import Workspace, resumable
 
 
 @dataclass(frozen=True)
-class Part:
-    """One model of the study, with its user code loaded."""
-
-    stated: StudyModel
-    inputs: ModelInputs
-    simulator: BaseSimulator | None
-    discrepancy: Discrepancy | None
-
-    @classmethod
-    def load(cls, stated: StudyModel, inputs: ModelInputs) -> "Part":
-        simulator = load_simulator(inputs.source) if isinstance(inputs.source, StudySimulator) else None
-        return cls(stated, inputs, simulator, inputs.discrepancy.make() if inputs.discrepancy else None)
-
-    @property
-    def runs(self) -> int | None:
-        """The size of its design, if it has one to simulate."""
-        return self.inputs.source.runs if isinstance(self.inputs.source, StudySimulator) else None
-
-    def model(self, predictor: Any, runs: Runs | None = None) -> Model:
-        """`runs` are those that the predictor emulates."""
-        stated, prior = self.stated, self.inputs.prior
-        if stated.usable and runs:
-            prior = Prior(prior, usable=classify_runs(runs))
-        return Model(predictor, prior, name=stated.name, weight=stated.weight, discrepancy=self.discrepancy)
-
-
-@dataclass(frozen=True)
 class Pipeline:
     study: Study
     data: Data | None
     parts: list[Part]
+    plugins: dict[str, Any]  # for calibrate
     comm: Communicator | None
 
     @classmethod
@@ -84,13 +54,18 @@ class Pipeline:
             inputs = team.on_root(lambda: read_inputs(study))
             with located(file):
                 parts = list(map(Part.load, [each for each in study.models if each.needed], inputs.models))
-        return cls(study, inputs.data, parts, comm)
+                plugins: dict[str, Any] = {"method": load_plugin(study.method)} if study.method else {}
+                if study.moves:
+                    plugins["moves"] = {
+                        name: list(map(load_plugin, own)) for name, own in study.moves.items()
+                    }
+                return cls(study, inputs.data or data_of(parts), parts, plugins, comm)
 
     def calibrate(self) -> Result | Average:
         """And make the study's checks."""
         study, first, data = self.study, self.parts[0], self.data
         assert data is not None
-        options = {"comm": self.comm, "output": study.output, **study.sampler_options}
+        options = {"comm": self.comm, "output": study.output, **study.sampler_options, **self.plugins}
         refinement = (
             first.inputs.source.refinement if isinstance(first.inputs.source, StudySimulator) else None
         )
@@ -161,7 +136,7 @@ class Pipeline:
         if fit is None:
             return part.model(part.simulator or part.inputs.source)
         with located(f'model "{part.stated.name}"') if len(self.study.models) > 1 else nullcontext():
-            return part.model(emulate(fit.runs, data=self.data, comm=self.comm, **fit.options), fit.runs)
+            return part.model(part.emulate(fit.runs, data=self.data, comm=self.comm, **fit.options), fit.runs)
 
     def _refuse_outdated_result(self) -> None:
         """Before any call, since new runs make a new emulator and so another problem."""

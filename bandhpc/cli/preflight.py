@@ -5,7 +5,7 @@ import shutil
 import sys
 
 from bandhpc.cli.inputs import read_inputs
-from bandhpc.cli.pipeline import Part
+from bandhpc.cli.part import Part
 from bandhpc.cli.section import located
 from bandhpc.cli.simulators import StudySimulator
 from bandhpc.cli.slurm_options import SlurmOptions

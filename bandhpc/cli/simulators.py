@@ -5,6 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from bandhpc.cli.emulator_options import EMULATOR_KEYS, read_emulator_options
+from bandhpc.cli.plugin_keys import StudyPlugin
 from bandhpc.cli.section import Section
 from bandhpc.core.errors import InputError
 
@@ -13,6 +14,7 @@ _SHARED_KEYS = ("ranks", "on_failure", "observables", "version", "runs", *EMULAT
 _FLAGS = ("vectorized", "takes_x", "takes_seed")
 FUNCTION_KEYS = ("simulator", *_FLAGS, *_SHARED_KEYS)
 _PROGRAM_FILES = ("template", "input", "files", "output_file", "column", "reader")
+PROBLEM_KEYS = ("problem", "runs", *EMULATOR_KEYS, *_CALL_COUNTS)
 PROGRAM_KEYS = ("command", *_PROGRAM_FILES, "time_limit", "environment", "work", *_SHARED_KEYS)
 
 
@@ -32,6 +34,7 @@ class StudySimulator:
     runs: int | None  # in a design that is made once, and emulated
     emulator_options: dict[str, Any]
     refinement: dict[str, Any]  # for refine
+    problem: StudyPlugin | None  # that brings the simulator, a prior and data
 
 
 def read_simulator(model: Section) -> StudySimulator:
@@ -66,6 +69,7 @@ def read_simulator(model: Section) -> StudySimulator:
         refinement={
             key: model.whole(key, least=least) for key, least in _CALL_COUNTS.items() if key in model
         },
+        problem=StudyPlugin.if_given(model, "problem", "problem"),
     )
 
 

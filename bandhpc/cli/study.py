@@ -8,21 +8,23 @@ from urllib.parse import quote
 
 from bandhpc.cli.analysis_keys import StudyAnalysis, read_analysis
 from bandhpc.cli.data_files import DATA_KEYS
+from bandhpc.cli.emulator_options import EMULATOR_KEYS
 from bandhpc.cli.fixed_files import FIXED_KEYS, StudyPrediction
 from bandhpc.cli.log_options import LogOptions, study_log_options
 from bandhpc.cli.mixes import StudyMix, needed_for, read_averaged, read_mixes
+from bandhpc.cli.plugin_keys import StudyPlugin, read_moves
 from bandhpc.cli.priors import JOINT_KEYS, read_inline_prior
 from bandhpc.cli.run_files import RUN_KEYS, RunTables
 from bandhpc.cli.section import Section
-from bandhpc.cli.simulators import FUNCTION_KEYS, PROGRAM_KEYS, StudySimulator, read_simulator
+from bandhpc.cli.simulators import FUNCTION_KEYS, PROBLEM_KEYS, PROGRAM_KEYS, StudySimulator, read_simulator
 from bandhpc.core.errors import InputError
 from bandhpc.core.prior import Prior
 from bandhpc.simulation.store import runs_beside
 
 # The least value of each option of `calibrate`. Their defaults are left to it.
 _SAMPLER_OPTIONS = {"seed": 0, "ess": 1, "chains": 2, "max_calls": 1, "tiles": 1, "matrix_ranks": 1}
-_TOP_LEVEL = (*_SAMPLER_OPTIONS, "output", "average", "wall_time")
-_MODEL_KEYS = ("name", "weight", "prior", "discrepancy", *JOINT_KEYS)
+_TOP_LEVEL = (*_SAMPLER_OPTIONS, "output", "average", "wall_time", "method", "moves")
+_MODEL_KEYS = ("name", "weight", "prior", "discrepancy", "likelihood", "emulate", *JOINT_KEYS)
 # Each way to give a model's predictions, and the keys that go with it.
 _SOURCES = {
     "design": RUN_KEYS,
@@ -30,6 +32,7 @@ _SOURCES = {
     "simulator": FUNCTION_KEYS,
     "command": PROGRAM_KEYS,
     "prediction": FIXED_KEYS,
+    "problem": PROBLEM_KEYS,
 }
 
 
@@ -51,6 +54,8 @@ class StudyModel:
     discrepancy: Section | None
     keys: Section
     usable: bool  # whether a classifier of its runs multiplies the prior
+    likelihood: StudyPlugin | None
+    emulate: StudyPlugin | None
     needed: bool = True  # for what is averaged
 
 
@@ -67,6 +72,8 @@ class Study:
     wall_time: float | None  # seconds
     slurm: Section | None  # for `bandhpc submit`
     analysis: StudyAnalysis
+    method: StudyPlugin | None
+    moves: dict[str, list[StudyPlugin]]  # by model
 
     @property
     def log_switch(self) -> Path:
@@ -81,7 +88,10 @@ class Study:
 def read_study(file: Path, *, needs_data: bool = True) -> Study:
     study = Section.read(file)
     study.allow((*_TOP_LEVEL, "data", "model", "mix", "checks", "derived", "log", "slurm"))
-    data = study.section("data") if needs_data or "data" in study else Section(file, {})
+    brought = "model" in study and all(
+        "problem" in each and "discrepancy" not in each for each in study.sections("model")
+    )
+    data = study.section("data") if (needs_data and not brought) or "data" in study else Section(file, {})
     data.allow(DATA_KEYS, top_level=_TOP_LEVEL)
     models = [_read_model(keys) for keys in _model_tables(study)]
     names = [each.name for each in models]
@@ -95,6 +105,8 @@ def read_study(file: Path, *, needs_data: bool = True) -> Study:
     _refuse_impossible_checks(study, analysis, [each for each in models if each.name in averaged])
     return Study(
         analysis=analysis,
+        method=StudyPlugin.if_given(study, "method", "method"),
+        moves=read_moves(study, averaged),
         file=file,
         output=output.absolute(),  # a simulator may change directory
         sampler_options={
@@ -118,6 +130,13 @@ def _refuse_impossible_checks(study: Section, analysis: StudyAnalysis, averaged:
             f'{study.place("checks.closure")}: these tests hold out some of a "design" or of "runs", but no model that '
             "is calibrated by itself has either."
         )
+    for each in (
+        each for each in averaged if "closure" in analysis.checks and (each.emulate or each.likelihood)
+    ):
+        raise InputError(
+            f"{study.place('checks.closure')}: these tests use the built-in emulator and Gaussian errors, but "
+            f'"{each.name}" does not.'
+        )
     if "sensitivity" in analysis.checks and any("budget" in each.keys for each in averaged):
         raise InputError(
             f'{study.place("checks.sensitivity")}: it is taken over the whole prior, but a "budget" makes an emulator '
@@ -136,7 +155,10 @@ def _model_tables(study: Section) -> list[Section]:
     for keys in (keys for keys in tables if "budget" in keys):
         if len(tables) > 1 or "mix" in study:
             raise InputError(f'{keys.place("budget")}: refinement takes one model. Use "runs" in its place.')
-        for owner, key in ((study, "matrix_ranks"), (keys, "discrepancy")):
+        for owner, key in (
+            *((study, key) for key in ("matrix_ranks", "method", "moves")),
+            *((keys, key) for key in ("discrepancy", "likelihood")),
+        ):
             if key in owner:
                 raise InputError(
                     f'{owner.place(key)}: refinement does not take this key. Use "runs" in place of "budget".'
@@ -151,13 +173,21 @@ def _read_model(model: Section) -> StudyModel:
         )
     model.allow(dict.fromkeys(chain(_MODEL_KEYS, *_SOURCES.values())), top_level=_TOP_LEVEL)
     prior: Prior | Path = Prior({})
-    if "prior" in model or "prediction" not in model:
+    if "prior" in model or not ("prediction" in model or "problem" in model):
         inline = isinstance(model.value("prior"), dict)
         prior = read_inline_prior(model.section("prior")) if inline else model.path("prior")
     usable = "usable" in model and model.flag("usable")
     if usable and "design" not in model and "runs" not in model:
         raise InputError(
             f'{model.place("usable")}: the classifier is fitted to a "design" or to "runs", but there is neither.'
+        )
+    if "emulate" in model and "design" not in model and "runs" not in model:
+        raise InputError(
+            f'{model.place("emulate")}: it is fitted to a "design" or to "runs", but there is neither.'
+        )
+    for key in (key for key in EMULATOR_KEYS if key in model and "emulate" in model):
+        raise InputError(
+            f'{model.place(key)}: this is for the built-in emulator. Put options within "emulate".'
         )
     return StudyModel(
         name=model.text("name") if "name" in model else "model",
@@ -168,6 +198,8 @@ def _read_model(model: Section) -> StudyModel:
         discrepancy=model.section("discrepancy") if "discrepancy" in model else None,
         keys=model,
         usable=usable,
+        likelihood=StudyPlugin.if_given(model, "likelihood", "likelihood", ("prior",)),
+        emulate=StudyPlugin.if_given(model, "emulate", "emulator"),
     )
 
 
@@ -175,8 +207,8 @@ def _read_source(model: Section) -> Source:
     kind = next((kind for kind in _SOURCES if kind in model), None)
     if kind is None:
         raise InputError(
-            f'{model.place("").rstrip(".")}: expected "design" and "outputs", or "emulator", "simulator", "command" '
-            'or "prediction", but found none of them.'
+            f'{model.place("").rstrip(".")}: expected "design" and "outputs", or "emulator", "simulator", "command", '
+            '"prediction" or "problem", but found none of them.'
         )
     for key in model.entries:
         if key not in (*_MODEL_KEYS, *_SOURCES[kind]):

@@ -21,7 +21,7 @@ class Data:
 
     W may also be built from named `errors`, which add to those; `groups` then gives each value's group.
     `x`, of shape (n,) or (n, d), says where each value was measured. With `names`, observables are
-    matched to a predictor's by name.
+    matched to a predictor's by name. With `counts`, y are numbers of events, whose errors are Poisson's.
     """
 
     def __init__(
@@ -34,6 +34,7 @@ class Data:
         x: ArrayLike | None = None,
         names: Iterable[str] | None = None,
         groups: Iterable[str] | None = None,
+        counts: bool = False,
     ) -> None:
         names = None if names is None else as_names(names, None, "names")
         y, sd, cov = (
@@ -55,8 +56,22 @@ class Data:
         if self.x is not None and len(self.x) != size:
             raise InputError(f"x: expected {size} rows, one for each value of y, but found {len(self.x)}.")
 
+        self.counts = counts
+        if counts:
+            if sd is not None or cov is not None or errors:
+                raise InputError("Data: counts have Poisson's errors, and take no others.")
+            require(
+                (self.y >= 0) & (self.y == self.y.round()),
+                self.y,
+                "y",
+                "a count, whole and not negative",
+                self.names,
+            )
+            sd = np.sqrt(np.maximum(self.y, 1.0))  # for figures, and for how fine an emulator must be
         if (sd is not None and cov is not None) or (sd is None and cov is None and not errors):
-            raise InputError("Data: give the errors as exactly one of sd= and cov=, or as errors=.")
+            raise InputError(
+                "Data: give the errors as exactly one of sd= and cov=, as errors=, or by counts=True."
+            )
         groups = reordered(groups, "groups", order)
         self.groups = (
             None
@@ -119,7 +134,9 @@ class Data:
         return other
 
     def fingerprint(self) -> str:
-        return digest(self.y, *(term.fingerprint for term in self.terms), self.x, self.names)
+        return digest(
+            self.y, *(term.fingerprint for term in self.terms), self.x, self.names, *["counts"] * self.counts
+        )
 
     def columns_in(self, observables: Names | None, count: int, owner: str) -> Integers:
         """Where each measured value stands among `owner`'s `count` observables."""

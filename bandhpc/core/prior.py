@@ -110,6 +110,14 @@ class Prior:
     def theta_and_slope(self, z: Floats) -> tuple[Floats, Floats]:
         return self._quantiles.theta_and_slope(z)
 
+    def scores_and_log_slopes(self, theta: Floats) -> tuple[Floats, Floats]:
+        """z at points (..., p), and each ln(d theta / d z), which is not finite outside a parameter's range."""
+        pairs = list(zip(self._quantiles.marginals, np.moveaxis(theta, -1, 0), strict=True))
+        z = np.stack([marginal.z(column) for marginal, column in pairs], axis=-1)
+        return z, log_normal(z) - np.stack(
+            [marginal.log_density(column) for marginal, column in pairs], axis=-1
+        )
+
     def out_of_reach(self, z: Floats) -> list[str]:
         return self._quantiles.out_of_reach(z)
 

@@ -70,6 +70,10 @@ def mix(
             f"mix: {quoted(silent)} states no error, and would take all the weight. Give each model a "
             "discrepancy, such as Discrepancy(sd=0) for one that is exact."
         )
+    if others := [each.name for each in models if each.likelihood]:
+        raise InputError(
+            f"mix: {quoted(others)} has no Gaussian likelihood, so it can be averaged but not mixed."
+        )
     if nested := [each.name for each in models if isinstance(each, Mixture) and each.of_densities]:
         raise InputError(f"mix: {quoted(nested)} mixes densities, so it can be averaged but not mixed again.")
     chosen = Weights(weights) if isinstance(weights, str) else weights
@@ -112,6 +116,8 @@ class Mixture(Model):
         return digest(members, cross, self.of_densities, self._weights and self._weights.description())
 
     def facing(self, data: Data) -> Model:
+        if data.counts:
+            raise InputError(f"{self.label}: mixing needs Gaussian errors, but the data are counts.")
         members = [Member(each.facing(data), data) for each in self.models]
         require_same_observables([each.model for each in members], data)
         weigher = self._weights.among(members, data) if self._weights else ByPrecision(members, self._cross)

@@ -17,6 +17,7 @@ from bandhpc.core.predictor import FailedCallError, Predictor
 from bandhpc.core.prior import Prior, PriorLike, as_prior
 from bandhpc.emulation.emulator import Emulator
 from bandhpc.models.discrepancy import Discrepancy
+from bandhpc.models.own_likelihood import Likelihood, OwnLaw, likelihood_function
 from bandhpc.models.span import Span
 from bandhpc.simulation.base import BaseSimulator
 from bandhpc.simulation.fixed import Fixed
@@ -36,7 +37,8 @@ class Model:
     will do too, or one or more regressors of scikit-learn or GPy.
 
     `prior` maps each parameter's name to a continuous SciPy distribution, in the order that they have in
-    theta. `weight` is the model's prior weight among several, and `discrepancy` its own error.
+    theta. `weight` is the model's prior weight among several, and `discrepancy` its own error. A `likelihood`
+    takes the place of the Gaussian one.
     """
 
     def __init__(
@@ -47,6 +49,7 @@ class Model:
         name: str = DEFAULT_NAME,
         weight: float = 1.0,
         discrepancy: Discrepancy | None = None,
+        likelihood: Likelihood | Callable[..., Any] | str | None = None,
     ) -> None:
         if not isinstance(name, str) or not name.strip():
             raise InputError(f"name is {name!r}, but a model's name must be non-empty text.")
@@ -70,6 +73,7 @@ class Model:
                 f'model "{name}": expected Discrepancy(sd=...) or GPDiscrepancy(), but found {discrepancy!r}.'
             )
         self.discrepancy = discrepancy
+        self.likelihood = self._checked_likelihood(likelihood, name)
         self.name: str = name
         self.weight = float(weight)
         self.prior: Prior = as_prior({} if prior is None else prior)
@@ -99,7 +103,11 @@ class Model:
 
     def facing(self, data: Data) -> "Model":
         """The model to confront these data with. A mixture is made only now."""
-        return self
+        if not data.counts or self.likelihood:
+            return self
+        counting = copy(self)
+        counting.likelihood = self._checked_likelihood("poisson", self.name)
+        return counting
 
     def parts(self, observer: "Observer") -> list[tuple["Observer", Callable[[Floats], Floats]]]:
         """The plain models that it is made of, and how each one's theta follows from the posterior's points."""
@@ -119,7 +127,7 @@ class Model:
 
     def own_law(self, posterior: "Posterior") -> "Law | None":
         """What takes the place of the Gaussian likelihood, if anything."""
-        return None
+        return OwnLaw(self.likelihood, posterior) if self.likelihood else None
 
     def weights_at(self, theta: Floats, x: Floats | None) -> dict[str, Floats]:
         """For a mixture, each model's weights, which broadcast to (B, n)."""
@@ -131,6 +139,18 @@ class Model:
             if isinstance(self.predictor, BaseSimulator):
                 return self.predictor.predict(theta[:, self.columns], x=x, size=size)
             return self.predictor.predict(theta[:, self.columns], x=x)
+
+    def _checked_likelihood(
+        self, given: Likelihood | Callable[..., Any] | str | None, name: str
+    ) -> Likelihood | None:
+        if given is None:
+            return None
+        if self.discrepancy:
+            raise InputError(
+                f'model "{name}": a discrepancy needs a Gaussian likelihood, which this model lacks.'
+            )
+        stated = given if isinstance(given, Likelihood) else Likelihood(given)
+        return Likelihood(likelihood_function(stated.function), stated.prior)
 
     def _match_parameters(self) -> Integers:
         """Where each of the predictor's parameters stands in the prior."""

@@ -10,7 +10,7 @@ from numpy.typing import ArrayLike
 
 from bandhpc.core.arrays import Floats, Integers
 from bandhpc.core.data import Data, as_locations
-from bandhpc.core.errors import InputError
+from bandhpc.core.errors import InputError, ModelError
 from bandhpc.core.gaussian import Gaussian
 from bandhpc.models.model import Model
 
@@ -36,6 +36,15 @@ class Observer:
             raise InputError(f"{self.model.label} returned {count} outputs for {size} values of x.")
         columns = self._measured_among(count) if x is None else None
         return prediction if columns is None else prediction.select(columns)
+
+    def predict_all(self, points: Floats, x: Floats | None) -> Gaussian:
+        """At draws of a posterior, which start with the model's parameters. No call may fail."""
+        prediction = self.predict(points[:, : len(self.model.prior)], x)
+        if np.isnan(prediction.mean).any():
+            raise ModelError(
+                f"Some predictions of {self.model.label} failed, so the rest would be a biased sample."
+            )
+        return prediction
 
     def slopes(self, theta: Floats, x: Floats | None) -> Floats:
         """d prediction / d theta, (B, n, p), by steps towards the prior's middle, so that none leaves its range."""

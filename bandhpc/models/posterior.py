@@ -73,6 +73,8 @@ class Posterior:
         self.prior = model.prior
         for term in self._terms:
             self.prior = self.prior.extended(term.prior)
+        if model.likelihood:
+            self.prior = self.prior.extended(model.likelihood.prior)
         self.parameters = self.prior.names
         self.general = GeneralLikelihood(self.observer, self._terms, self.prior)
         self.law = model.own_law(self)
@@ -148,7 +150,7 @@ class Posterior:
         stated = not any(term.prior for term in self._terms) and (
             not general.dear.any() or (span and not span.exact)
         )
-        if span and stated and not general.solver.distributed:
+        if span and stated and not self.law and not general.solver.distributed:
             force = self._projected(span).force
         if general.dense and general.dear.any() and size >= LEAST_DEAR_SIZE:
             dear = Dear(

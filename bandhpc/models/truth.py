@@ -45,25 +45,16 @@ class Truth:
     def _gaussian(self, points: Floats) -> list[Gaussian]:
         """Batches that have a row a point between them."""
         if self._term is None:
-            return [self._predict(points, self._x)]
+            return [self._posterior.observer.predict_all(points, self._x)]
         found = self._conditioned(points)
         return [found] if found else [each for point in points[:, None] for each in self._gaussian(point)]
-
-    def _predict(self, points: Floats, x: Floats | None) -> Gaussian:
-        model = self._posterior.model
-        prediction = self._posterior.observer.predict(points[:, : len(model.prior)], x)
-        if np.isnan(prediction.mean).any():
-            raise ModelError(
-                f"Some predictions of {model.label} failed, so the rest would be a biased sample."
-            )
-        return prediction
 
     def _conditioned(self, point: Floats) -> Gaussian | None:
         """None for several points whose errors are correlated, which must come one at a time."""
         assert self._term is not None
         general, model, y = self._posterior.general, self._posterior.model, self._posterior.data.y
-        fitted = self._predict(point, None)
-        wanted = fitted if self._x is None else self._predict(point, self._x)
+        fitted = self._posterior.observer.predict_all(point, None)
+        wanted = fitted if self._x is None else self._posterior.observer.predict_all(point, self._x)
         with naming_failures(model.label, model.prior.names):
             own = self._term.parts(general.points(point, fitted))
         (whole, keys), size, only = general.covariance_at(point, fitted), wanted.mean.shape[1], np.arange(1)

@@ -42,6 +42,12 @@ class Bundle:
             repeated, self.likelihood, self._gradient if self._target.force else None, self._target.dear
         )
 
+    def make_own_moves(self, mover: Mover, z: Floats, log_likelihood: Floats) -> None:
+        """Those that the target brings."""
+        for move in self._target.moves:
+            moved, corrections = move(z, self.rng.generators)
+            mover.offer(z, log_likelihood, moved, self.likelihood(moved), corrections, self.rng)
+
     def tallies(self, mover: Mover) -> Floats:
         """Each tile's, along a first axis."""
         return np.array([mover.tally[:, tile :: self.tiles] for tile in range(self.tiles)])

@@ -126,14 +126,28 @@ class Mover:
             else:
                 proposal = mixture(z, self._mixing, rng)
             proposed = self._log_likelihood(proposal.z)
-        log_ratios = settings.betas[:, None] * (proposed - log_likelihood) + proposal.log_correction
-        log_ratios += log_prior(proposal.z) - log_prior(z)
-        self._count(proposal.kinds, np.exp(np.minimum(log_ratios, 0.0)), (proposal.z - z) @ self._whiteners)
-        moves = accepted(log_ratios, rng)
-        np.copyto(z, proposal.z, where=moves[..., None])
-        np.copyto(log_likelihood, proposed, where=moves)
+        jumps = (proposal.z - z) @ self._whiteners
+        log_ratios = self.offer(z, log_likelihood, proposal.z, proposed, proposal.log_correction, rng)
+        self._count(proposal.kinds, np.exp(np.minimum(log_ratios, 0.0)), jumps)
         if self._cheap:
             self._cheap.step(z, log_likelihood, rng)
+
+    def offer(
+        self,
+        z: Floats,
+        log_likelihood: Floats,
+        moved: Floats,
+        at_moved: Floats,
+        log_correction: Floats,
+        rng: Random,
+    ) -> Floats:
+        """The Metropolis-Hastings test, in place. Returns ln of its ratios."""
+        log_ratios: Floats = self._settings.betas[:, None] * (at_moved - log_likelihood) + log_correction
+        log_ratios += log_prior(moved) - log_prior(z)
+        moves = accepted(log_ratios, rng)
+        np.copyto(z, moved, where=moves[..., None])
+        np.copyto(log_likelihood, at_moved, where=moves)
+        return log_ratios
 
     def _count(self, kinds: Integers, chances: Floats, jumps: Floats) -> None:
         # A jump between far modes counts as no more than one that forgets where it came from.

@@ -21,6 +21,7 @@ from bandhpc.sampling.trace import Trace
 
 SCANS_A_BLOCK = 32  # independent draws are evaluated this many scans ahead, in one batch
 WALKERS_A_DRAW = 5
+SCANS_AN_OWN_MOVE = 3
 FULLY_VISITED_LADDERS = 16
 
 
@@ -94,6 +95,8 @@ class Scanner:
         kept, visited, trips = [], [], 0
         for scan, hot, cold in self._independent_draws(round_.scans):
             self._mover.step(moving, at_moving, scan, self._bundle.rng)
+            if scan % SCANS_AN_OWN_MOVE == 0:
+                self._bundle.make_own_moves(self._mover, moving, at_moving)
             (z[0], log_likelihood[0]), from_prior[0] = hot, True
             trips += self._swap(self._cold + scan % self._walkers)
             self._jump(self._cold + (scan - np.arange(1, self._draws + 1)) % self._walkers, *cold)

@@ -17,11 +17,8 @@ class Streams:
     """
 
     def __init__(self, generators: Sequence[np.random.Generator]) -> None:
-        self._generators = generators
+        self.generators = generators
         self._ahead: dict[tuple[object, ...], Floats] = {}
-
-    def __len__(self) -> int:
-        return len(self._generators)
 
     def random(self, size: tuple[int, ...]) -> Floats:
         return self._take(size, "random")
@@ -36,12 +33,12 @@ class Streams:
         return self._take(size, "chisquare", df)
 
     def _take(self, shape: tuple[int, ...], law: str, *arguments: float) -> Floats:
-        tiles, key = len(self._generators), (law, *arguments)
+        tiles, key = len(self.generators), (law, *arguments)
         rows, width = shape[0] // tiles, prod(shape[1:])
         ahead = self._ahead.get(key)
         if ahead is None or ahead.shape[1] < rows * width:
             count = max(rows * width, DRAWN_AHEAD)
-            ahead = np.array([getattr(each, law)(*arguments, count) for each in self._generators])
+            ahead = np.array([getattr(each, law)(*arguments, count) for each in self.generators])
         self._ahead[key] = ahead[:, rows * width :]
         return ahead[:, : rows * width].reshape(tiles, rows, width).swapaxes(0, 1).copy().reshape(shape)
 

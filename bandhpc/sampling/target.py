@@ -1,6 +1,6 @@
 """All that the sampler knows of a problem. It works in coordinates z, in which the prior is a standard normal."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from math import ceil, prod
 from typing import Protocol
@@ -15,6 +15,9 @@ PLAIN_PIECE = 64  # for a Python function, or a matrix that one rank factors
 SLOW_PIECE = 4  # for a program, or whatever takes a group of ranks
 LEAST_BATCH = 64  # of a vectorised likelihood, worth a call of its own
 _ON_LIKELIHOODS = Spending("likelihoods")
+
+# From points (rows x tiles, L, d) and each tile's generator: proposals, and their ln corrections.
+Move = Callable[[Floats, Sequence[np.random.Generator]], tuple[Floats, Floats]]
 
 
 class Force(Protocol):
@@ -50,6 +53,7 @@ class Target:
     last_failure: Callable[[], str] = str  # what went wrong at the latest NaN
     ranks: int | None = None  # that make an evaluation together
     piece: int | None = None  # where each point takes its own time: the most to evaluate without a save
+    moves: tuple[Move, ...] = ()  # beside the sampler's own
     label: str = ""  # opens its lines in the log, where there are several targets
 
     def batches(self, points: int, most: int) -> int:

@@ -1,7 +1,7 @@
 """Whether a trace can be trusted, and if not, why."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import stdtrit
@@ -9,7 +9,7 @@ from scipy.special import stdtrit
 from bandhpc.core.arrays import Floats
 from bandhpc.parallel.team import Team
 from bandhpc.sampling import diagnostics
-from bandhpc.sampling.evidence import Estimate, bridge, stepping_stones
+from bandhpc.sampling.evidence import UNKNOWN, Estimate, bridge, stepping_stones
 from bandhpc.sampling.ladder import rejection_rates
 from bandhpc.sampling.trace import Trace, as_chains
 
@@ -56,6 +56,11 @@ class Diagnostics:
         """A sentence for each target that is not met."""
         if not len(self.r_hat):
             return []
+        return self.mixing_shortfalls(ess, names) + self.evidence_shortfalls(
+            MOST_EVIDENCE_ERROR, round_trips=True
+        )
+
+    def mixing_shortfalls(self, ess: int, names: Sequence[str] | None = None) -> list[str]:
         quoted = [f'"{name}"' for name in names or range(len(self.r_hat))]
         found = []
         r_hats = np.append(self.r_hat, self.likelihood_r_hat)
@@ -75,7 +80,7 @@ class Diagnostics:
                 f"The {self.walkers} walkers have fewer than {LEAST_ESS_A_WALKER} effective draws each of "
                 f"{quoted[self.bulk_ess.argmin()]}, too few to have forgotten their start."
             )
-        return found + self.evidence_shortfalls(MOST_EVIDENCE_ERROR, round_trips=True)
+        return found
 
     def evidence_shortfalls(self, most_error: float, *, round_trips: bool) -> list[str]:
         found = []
@@ -99,6 +104,17 @@ class Diagnostics:
 
 def diagnose(trace: Trace, betas: Floats, chains: int, team: Team) -> Diagnostics:
     """`betas` start at 0."""
+    return replace(
+        diagnose_mixing(trace, chains, team),
+        stepping_stones=stepping_stones(betas, trace),
+        bridge=bridge(trace),
+        betas=betas,
+        rejection_rates=rejection_rates(betas, trace.rung_log_likelihood),
+    )
+
+
+def diagnose_mixing(trace: Trace, chains: int, team: Team) -> Diagnostics:
+    """What the cold draws tell by themselves."""
     log_likelihood, ladders = trace.cold_log_likelihood, trace.z.shape[2]
     series = np.concatenate([trace.z, log_likelihood[..., None]], axis=-1)
     groups = [series[..., i : i + QUANTITIES_A_TASK] for i in range(0, series.shape[-1], QUANTITIES_A_TASK)]
@@ -113,10 +129,10 @@ def diagnose(trace: Trace, betas: Floats, chains: int, team: Team) -> Diagnostic
         drifting=bool(drift.max() > -stdtrit(ladders - 1, DRIFT_LEVEL / (2 * len(drift)))),
         walkers=trace.walkers * ladders,
         round_trips=trace.round_trips,
-        stepping_stones=stepping_stones(betas, trace),
-        bridge=bridge(trace),
-        betas=betas,
-        rejection_rates=rejection_rates(betas, trace.rung_log_likelihood),
+        stepping_stones=UNKNOWN,
+        bridge=UNKNOWN,
+        betas=np.ones(1),
+        rejection_rates=np.zeros(0),
     )
 
 

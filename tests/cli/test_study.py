@@ -5,6 +5,7 @@ import pytest
 from scipy import stats
 
 import bandhpc as bh
+from bandhpc.cli.check import check
 from bandhpc.cli.inputs import read_inputs
 from bandhpc.cli.study import read_study
 
@@ -98,3 +99,8 @@ def test_runs_in_batches_and_errors_in_percent(folder, edit):
     after = read(folder)
     assert after.models[0].source.runs.fingerprint() == before.models[0].source.runs.fingerprint()
     assert after.data.sd == pytest.approx(np.abs(before.data.y) * 0.0005)
+
+
+def test_check_repeats_the_warnings_of_the_readers(folder, edit):
+    edit("outputs.csv", "x1", "X1")
+    assert "Warning:" in check(folder / "study.toml").splitlines()[0]

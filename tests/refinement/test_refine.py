@@ -74,7 +74,7 @@ def test_crashes_in_a_corner_are_avoided_and_said():
         assert theta.sum() < 1.2
         return ridge(theta)
 
-    result = bh.refine(fragile, PRIOR, data_of(ridge), budget=60, seed=1, ess=10_000)
+    result = bh.refine(fragile, PRIOR, data_of(ridge), budget=60, seed=1, ess=3000)
     assert_matches(result, *quadrature(ridge, data_of(ridge)), slack=0.1)
     assert "for want of any output" in " ".join(result.warnings)
 

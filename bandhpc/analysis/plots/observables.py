@@ -71,12 +71,19 @@ def bands(result: Result | Average) -> Figure:
 
 
 def validation(result: Result) -> Figure:
-    """For each observable, the emulator's error on runs that it has not seen, in the data's sds."""
+    """Each observable's error on runs that it has not seen, in the data's sds, and its coverage."""
     if not isinstance(result, Result) or not result.backdrop.emulator_errors.size:
         raise InputError("This figure is of one model whose predictor is an emulator.")
     figure, axes = bars_by_observable(result, result.backdrop.emulator_errors / result.backdrop.sd)
     axes.axhline(1, color=DATA, linewidth=0.8, linestyle="--")
-    axes.set_ylabel("emulator's error / data's")
+    axes.set_ylabel("emulator's error / data's (bars)")
+    if (coverage := result.backdrop.emulator_coverage) is not None:
+        order = np.concatenate(list(groups_of(result.backdrop.groups, len(coverage)).values()))
+        axes.set_ylim(top=1.5 * axes.get_ylim()[1])  # leaves the upper part to the dots
+        right = axes.twinx()
+        right.plot(coverage[order], ".", color=DATA)
+        right.axhline(0.95, color=DATA, linewidth=0.8, linestyle=":")
+        right.set(ylim=(0, 1.03), ylabel="coverage of 95% intervals (dots)")
     return figure
 
 
