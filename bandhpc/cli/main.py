@@ -23,7 +23,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     try:
         if arguments.command in (_run, _simulate):
             take_signals()  # at once, and to the end: either would otherwise kill the rank
-        elif arguments.command in (_summary, _status, _info):
+        elif arguments.command in (_summary, _status, _info, _check):
             signal.signal(signal.SIGPIPE, signal.SIG_DFL)  # ends quietly in a pipe to head
         if arguments.command is not _info:  # which must outlive a broken SciPy
             _load_blas_single_threaded()
