@@ -49,13 +49,12 @@ def compare(name: str) -> None:
     ess = peer.least_ess(np.stack(list(result.draws.values()), axis=2))
     print(f"{name}\n  bandhpc: ESS {ess:.0f} in {seconds:.1f} s; converged: {result.converged}", flush=True)
 
+    start = time.process_time()
     with peer.watched() as found:
-        script, total = run(name, "surmise")
-    fit, leads = total - found[0].seconds, []
-    print(f"  surmise: {fit:.1f} s outside its sampler")
-    for sampler, sampled in chain(
-        [("PTLMC, 32 chains", found[0])], peer.other_samplers(script, result.theta)
-    ):
+        script, _ = run(name, "surmise")
+    fit, leads = found[0].start - start, []
+    print(f"  surmise: {fit:.1f} s before its sampler")
+    for sampler, sampled in chain([("PTLMC", found[0])], peer.other_samplers(script, result.theta)):
         if sampled is None:
             print(f"    {sampler}: unfinished after {peer.MOST_SECONDS} s", flush=True)
             continue

@@ -38,7 +38,7 @@ yvar = np.full(len(x), 0.08**2)
 y = rng.normal(truth, np.sqrt(yvar))
 
 emu = emulator(x=x, theta=theta, f=f, method="PCSK", args={"simsd": simsd, "numpcs": 10})
-args = {"sampler": "PTLMC", "nChains": 32, "samplesPerChain": 1000, "nSamples": 32_000, "theta0": None}
+args = {"sampler": "PTLMC", "nChains": 32, "samplesPerChain": 2000, "nSamples": 64_000, "theta0": None}
 args |= {"nTemperatures": 2, "maxTemperature": 2, "verbose": False}  # enough for a single mode
 cal = calibrator(emu=emu, x=x, y=y, yvar=yvar, thetaprior=prior, method="directbayeswoodbury", args=args)
 print(cal.theta.mean(), np.sqrt(cal.theta.var()), sep="\n")

@@ -23,13 +23,14 @@ from bandhpc.sampling.diagnostics import (
 
 LMC_CHAINS = 100  # fixed in surmise
 METROPOLIS_STEPS = 10_000
-MOST_SECONDS = 100
+MOST_SECONDS = 60  # for the samplers that the scripts do not use
 
 
 @dataclass(frozen=True)
 class Sampled:
     chains: Floats  # (chain, draw, p)
     ess: float
+    start: float  # on the CPU clock
     seconds: float  # in the sampler
     kept_seconds: float  # on the steps that it keeps, which alone grow with the ESS
 
@@ -60,7 +61,7 @@ class _Watching(np.random.Generator):
 
 
 @contextmanager
-def watched() -> Iterator[list[Sampled]]:
+def watched(most_seconds: float = np.inf) -> Iterator[list[Sampled]]:
     """A record of each sampler that runs within the block."""
     found: list[Sampled] = []
     module = sys.modules["surmise.create_sampler"]
@@ -73,23 +74,23 @@ def watched() -> Iterator[list[Sampled]]:
 
             def stamped(*arguments: Any, **options: Any) -> Any:
                 stamps.append(time.process_time())
-                if stamps[-1] - stamps[0] > MOST_SECONDS:
+                if stamps[-1] - stamps[0] > most_seconds:
                     raise TimeoutError
                 return logpost_func(*arguments, **options)
 
             rng = _Watching(scipy_stats_rng.bit_generator)
             rng.wanted = specification["nSamples"]
-            answer = sampler(logpost_func=stamped, scipy_stats_rng=rng, specification=specification, **others)
-            end, theta = time.process_time(), answer["theta"]
+            # PTLMC ends by evaluating the draws that it returns again, which is no part of sampling.
+            own = specification | {"nSamples": 2} if name == "PTLMC" else specification
+            answer = sampler(logpost_func=stamped, scipy_stats_rng=rng, specification=own, **others)
+            end, theta = time.process_time(), answer.get("theta_from_chain", answer["theta"])
             count = LMC_CHAINS if name == "LMC" else specification.get("nChains", 1)
-            chains = theta.reshape(count, -1, theta.shape[1])
-            if name == "PTLMC":  # its last call only evaluates the draws again
-                end = stamps.pop()
+            chains = theta.reshape(count, -1, theta.shape[-1])
             ess = least_ess(chains, swapped=name == "PTLMC")
             # No setting makes LMC run longer, so only repeating all of it gives more.
             kept_from = stamps[0 if name == "LMC" else -chains.shape[1]]
-            found.append(Sampled(chains, ess, end - stamps[0], end - kept_from))
-            return answer | {"theta": theta[:: len(theta) // 4000 + 1]}
+            found.append(Sampled(chains, ess, stamps[0], end - stamps[0], end - kept_from))
+            return answer | {"theta": chains[:, -2:].reshape(-1, chains.shape[2])}
 
         return sample
 
@@ -111,7 +112,6 @@ def other_samplers(script: dict[str, Any], draws: Floats) -> Iterator[tuple[str,
     }
     langevin = {"sampler": "LMC", "expertMode": True, "nSamples": 4000, "theta0": None}
     trials = {
-        "PTLMC, 16 chains": script["args"] | {"nChains": 16, "samplesPerChain": 2000},
         "LMC": langevin,
         "Metropolis": metropolis,
     }
@@ -120,6 +120,6 @@ def other_samplers(script: dict[str, Any], draws: Floats) -> Iterator[tuple[str,
     given = {name: script[name] for name in ("emu", "x", "y", "yvar")} | {"thetaprior": script["prior"]}
     for name, args in trials.items():
         method = "mlbayeswoodbury" if "myusedir" in args else "directbayeswoodbury"
-        with watched() as found, suppress(TimeoutError):
+        with watched(MOST_SECONDS) as found, suppress(TimeoutError):
             surmise.calibrator(**given, method=method, args=args | {"verbose": False})
         yield name, found[0] if found else None
