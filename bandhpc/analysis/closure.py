@@ -14,6 +14,7 @@ from bandhpc.core.names import Names, positions
 from bandhpc.core.prior import Prior, PriorLike, as_prior
 from bandhpc.emulation.fit import emulate
 from bandhpc.emulation.request import GroupsLike, TransformLike
+from bandhpc.emulation.screening import junk_outputs
 from bandhpc.models.model import Model
 from bandhpc.models.posterior import Posterior
 from bandhpc.parallel.log import quiet
@@ -22,6 +23,7 @@ from bandhpc.sampling.plan import Plan, Purpose, stream
 from bandhpc.sampling.sampler import run_sampler
 from bandhpc.simulation.runs import Runs
 
+DEFAULT_TESTS = 20
 LEVELS = (0.5, 0.68, 0.9, 0.95)
 
 
@@ -59,7 +61,7 @@ def closure(
     prior: Prior | PriorLike,
     data: Data,
     *,
-    tests: int = 20,
+    tests: int = DEFAULT_TESTS,
     comm: Communicator | None = None,
     seed: int = 0,
     ess: int = 200,
@@ -82,7 +84,8 @@ def closure(
                 "closure needs a W that does not depend on the parameters, to draw its noise from."
             )
         seed, ess = whole_number(seed, "seed", least=0), whole_number(ess, "ess", least=1)
-        measured = runs.outputs[:, data.columns_in(runs.observables, runs.outputs.shape[1], "the runs")]
+        sound = np.where(junk_outputs(runs), np.nan, runs.outputs)
+        measured = sound[:, data.columns_in(runs.observables, runs.outputs.shape[1], "the runs")]
         prior = as_prior(prior)
         theta = _in_order_of(prior, runs)
         complete = np.flatnonzero(np.isfinite(measured).all(axis=1) & (prior.log_density(theta) > -np.inf))

@@ -88,6 +88,7 @@ def _of_closure(found: Closure) -> Finding:
     ]
     arrays = {key: getattr(found, key) for key in ("truths", "means", "sds", "ranks")}
     alarming = bool(stats.binom.cdf(round(shares.min() * tests), tests, 0.9) * len(shares) < ALARM)
+    note += " That is expected where the design does not follow the prior, and otherwise a fault." * alarming
     return Finding(
         "closure", TITLES["closure"], note, rows, arrays, {"parameters": list(found.parameters)}, alarming
     )

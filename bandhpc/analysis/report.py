@@ -133,7 +133,9 @@ def _of_model(result: Result, level: int) -> Iterator[str]:
     yield from _figure(plots.bands, result, "The predictions over the data.", heading("Fit"))
     yield from _figure(plots.weights, result, "Each model's weight, with its central 95%.")
     yield from _of_checks(result, level, "tension", "sensitivity")
-    caption = f"The emulator on runs that it has not seen: {result.backdrop.validation}."
+    caption = (
+        f"The emulator on runs that it has not seen, over the whole design: {result.backdrop.validation}."
+    )
     yield from _figure(plots.validation, result, caption, heading("Emulator"))
     yield from _of_checks(result, level, "closure")
     yield from _figure(

@@ -9,7 +9,7 @@ import numpy as np
 
 from bandhpc.calibration.own_moves import OwnMove
 from bandhpc.calibration.prior_target import under_prior
-from bandhpc.calibration.usable_runs import failure_warnings
+from bandhpc.calibration.usable_runs import classifier_warnings, failure_warnings
 from bandhpc.core.arrays import Floats, as_floats
 from bandhpc.core.errors import InputError
 from bandhpc.core.plugins import as_plugin
@@ -105,6 +105,8 @@ class Problem:
         """For a posterior with draws theta (n, p): why the model cannot bear it, and lesser warnings."""
         flaws: list[str] = []
         warnings = [self.remark] if self.remark else []
+        if self.prior.classified:
+            warnings += classifier_warnings(self.prior, theta)
         for emulator, observer, own_theta in self._emulators():
             found, bearable = review(observer, emulator, own_theta(theta))
             owner = "" if observer.model.name == self.name else f"{observer.model.name}: "

@@ -11,9 +11,10 @@ from bandhpc.calibration.backdrop import Backdrop
 from bandhpc.calibration.finding import Finding, finding_lines
 from bandhpc.calibration.prediction import Band, Prediction
 from bandhpc.calibration.summaries import rounded, table_lines, verdict_lines
-from bandhpc.core.arrays import Floats, as_floats, require
+from bandhpc.core.arrays import Floats, as_floats
 from bandhpc.core.errors import InputError
 from bandhpc.core.names import Names
+from bandhpc.core.predictor import describe_point
 from bandhpc.refinement.record import Refinement
 from bandhpc.sampling.verdict import Diagnostics
 
@@ -153,5 +154,7 @@ def derived_from(draws: dict[str, Floats], count: int, function: Derived, what: 
         values = np.broadcast_to(values, (count, *values.shape))
     if values.ndim > 2 or len(values) != count:
         raise InputError(f"{what}: expected shape ({count},) or ({count}, q), but found {values.shape}.")
-    require(np.isfinite(values), values, what, "finite")
+    for row in np.argwhere(~np.isfinite(values))[:1, 0]:
+        place = describe_point(np.array([each.flat[row] for each in draws.values()]), list(draws))
+        raise InputError(f"{what} must be finite, but is not at {place}.")
     return Prediction(values.mean(axis=0), values.std(axis=0), values)

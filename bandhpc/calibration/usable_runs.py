@@ -12,6 +12,8 @@ from bandhpc.core.arrays import Floats
 from bandhpc.core.conditions import users_answer
 from bandhpc.core.errors import InputError
 from bandhpc.core.names import Names
+from bandhpc.core.prior import Prior
+from bandhpc.emulation.screening import junk_outputs
 from bandhpc.simulation.runs import Runs
 
 NOTABLE_FAILURES = 0.1  # as the chance that a run at a posterior draw fails
@@ -36,8 +38,8 @@ class RunClassifier:
 def classify_runs(runs: Runs, *, failed: ArrayLike | None = None, classifier: Any = None) -> RunClassifier:
     """The chance that a run is usable, as a function of theta, for `Prior(..., usable=)`.
 
-    A run has failed if it has no output at all, or if `failed` (m,) is True for it. A copy of `classifier`, which has
-    scikit-learn's `fit` and `predict_proba`, takes the place of the sparse logistic regression.
+    A run has failed if it has no output but NaN and junk, or if `failed` (m,) is True for it. A copy of
+    `classifier`, which has scikit-learn's `fit` and `predict_proba`, takes the place of the sparse logistic regression.
     """
     if not isinstance(runs, Runs):
         raise InputError(f"classify_runs: expected Runs(theta, outputs), but found {type(runs).__name__}.")
@@ -47,7 +49,7 @@ def classify_runs(runs: Runs, *, failed: ArrayLike | None = None, classifier: An
             f"failed: expected True or False for each of {len(runs)} runs, but found {marked.dtype} of shape "
             f"{marked.shape}."
         )
-    usable = ~marked & ~np.isnan(runs.outputs).all(axis=1)
+    usable = ~marked & ~(np.isnan(runs.outputs) | junk_outputs(runs)).all(axis=1)
     if not usable.any():
         raise InputError(f"classify_runs: all {len(runs)} runs failed.")
     if classifier is None or usable.all():  # scikit-learn refuses a single class
@@ -55,6 +57,15 @@ def classify_runs(runs: Runs, *, failed: ArrayLike | None = None, classifier: An
     own = deepcopy(classifier)
     users_answer(lambda theta: own.fit(theta, usable), runs.theta.copy(), "The fit of the classifier")
     return RunClassifier(own, runs.parameters)
+
+
+def classifier_warnings(prior: Prior, draws: Floats) -> list[str]:
+    if (chance := prior.usable_share(draws[:: len(draws) // DRAWS_TO_JUDGE + 1])) > 1 - NOTABLE_FAILURES:
+        return []
+    return [
+        f"A run in the posterior is usable with a chance of only {chance:.0%}. So the result depends on where the "
+        "classifier puts the edge of the failures, which its errors leave out. If you know the edge, give a constraint."
+    ]
 
 
 def failure_warnings(usable: Floats, failed: Floats, draws: Floats) -> list[str]:

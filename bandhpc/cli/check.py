@@ -9,12 +9,14 @@ from pathlib import Path
 
 import numpy as np
 
+from bandhpc.analysis.closure import DEFAULT_TESTS
 from bandhpc.calibration.summaries import table_lines
 from bandhpc.cli.inputs import EmulatorFit
 from bandhpc.cli.part import Part
 from bandhpc.cli.pipeline import Pipeline
 from bandhpc.cli.section import located
 from bandhpc.cli.simulators import StudySimulator
+from bandhpc.cli.study import Study
 from bandhpc.core.data import Data
 from bandhpc.core.names import quoted
 from bandhpc.emulation.cost import Cost, calibration_seconds
@@ -47,10 +49,18 @@ def check(file: Path) -> str:
     lines = [*(f"Warning: {each.getMessage()}" for each in cautions.buffer), *_of_data(data)]
     for part in pipeline.parts:
         lines += ["", f'Model "{part.stated.name}"', *_of_prior(part), *_of_source(part, data, file)]
+        lines += _of_checks(part, study)
     lines += [f'\nMix "{each.name}" of {quoted(each.models)}' for each in study.mixes]
     if len(study.averaged) > 1:
         lines.append(f"\nAveraged: {quoted(study.averaged)}")
-    return "\n".join([*lines, f"\nOutput: {study.output}" + ", which exists" * study.output.exists()])
+    return "\n".join(
+        [
+            *lines,
+            f"\nOutput: {study.output}"
+            + ", which exists. A run returns or resumes it, or refuses it if the problem has changed"
+            * study.output.exists(),
+        ]
+    )
 
 
 def _of_data(data: Data) -> Iterator[str]:
@@ -100,6 +110,15 @@ def _of_source(part: Part, data: Data, file: Path) -> Iterator[str]:
         )
         if not source.command and not (part.simulator and part.simulator.ranks):
             yield _timed(Posterior(part.model(part.simulator), data))
+
+
+def _of_checks(part: Part, study: Study) -> Iterator[str]:
+    checks, source, prior = study.analysis.checks, part.inputs.source, part.inputs.prior
+    runs = len(source.runs) if isinstance(source, EmulatorFit) else part.runs
+    if runs and "closure" in checks and checks["closure"].get("tests", DEFAULT_TESTS) > runs // 2:
+        yield f"Warning: the closure tests will not be made, as they may hold out only half of the {runs} runs."
+    if "sensitivity" in checks and len(prior.groups()) == 1 < len(prior):
+        yield "Warning: Sobol's indices will not be made, as the prior ties all parameters together."
 
 
 def _of_fit(source: EmulatorFit, data: Data) -> Iterator[str]:

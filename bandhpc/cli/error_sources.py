@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from itertools import combinations
 from typing import Any
 
 import numpy as np
@@ -37,6 +38,7 @@ def read_sources(
 ) -> dict[str, Source]:
     """One that takes several columns makes a source of each. `shifts` are columns with signs, in the data's units."""
     found = {}
+    _refuse_double_counts(sources, labels)
     for name in sources.entries:
         keys = sources.section(name)
         columns = _columns(keys, "sd", labels)
@@ -45,6 +47,23 @@ def read_sources(
         if len(columns) <= 1:
             found[name] = _source(_with_sd(keys, columns[0]) if columns else keys, table, shifts)
     return found
+
+
+def _refuse_double_counts(sources: Section, labels: Sequence[str]) -> None:
+    """Each error that a published table labels belongs to one source in each group."""
+    for one, other in combinations(map(sources.section, sources.entries), 2):
+        apart = all("groups" in keys for keys in (one, other)) and set(one.texts("groups")).isdisjoint(
+            other.texts("groups")
+        )
+        first, second = (
+            {column.casefold() for key in ("sd", "fraction") for column in _columns(keys, key, labels)}
+            for keys in (one, other)
+        )
+        if not apart and (twice := [label for label in labels if label in first & second]):
+            raise InputError(
+                f"{other.place('').rstrip('.')}: {one.prefix.rstrip('.')} takes {quoted(twice)} too, which would count "
+                "it twice. In place of *, list each source's labels."
+            )
 
 
 def matching(entry: str, names: Sequence[str], place: str) -> list[str]:

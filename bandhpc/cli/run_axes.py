@@ -72,7 +72,7 @@ def wanted_columns(table: Table, key: str, wanted: Wanted | None) -> Floats:
             f"{table.path}: it has no names, so expected {len(wanted.names)} numbers a run, as in {wanted.source}, "
             f"but found {width}. {hint}"
         )
-    logger.info("%s has no names, so its columns are taken as %s", table.path, quoted(wanted.names))
+    logger.warning("%s has no names, so its columns are taken as %s", table.path, quoted(wanted.names))
     return table.values
 
 

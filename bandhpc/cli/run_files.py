@@ -1,6 +1,7 @@
 """The simulator runs of a study, from its tables of design points and outputs."""
 
 import logging
+import re
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -15,6 +16,7 @@ from bandhpc.core.errors import InputError
 from bandhpc.core.names import Names, positions, quoted
 from bandhpc.simulation.runs import Runs
 from bandhpc.storage.tables import Table, jetscape, read_names, read_table
+from bandhpc.storage.tables.address import file_and_member
 from bandhpc.storage.tables.groups import group_of
 
 __all__ = ["RUN_KEYS", "RunTables", "Wanted", "read_runs"]
@@ -54,6 +56,11 @@ class RunTables:
                 raise InputError(
                     f"{model.place(key)}: expected {len(design)} files, as for design, but found {len(files)}."
                 )
+        if not is_jetscape:
+            outputs, outputs_sd = (
+                _in_designs_order(model, key, files, design)
+                for key, files in zip(_TABLE_KEYS[1:], (outputs, outputs_sd), strict=True)
+            )
         parameters, observables = (model.names(key) if key in model else None for key in _NAME_KEYS)
         return cls(
             design,
@@ -107,6 +114,32 @@ def read_runs(tables: RunTables, *, parameters: Wanted, observables: Wanted | No
     theta, outputs = (np.vstack([getattr(each, name) for each in batches]) for name in ("theta", "outputs"))
     sd = np.vstack([each.sd for each in batches if each.sd is not None]) if tables.outputs_sd else None
     return Runs(theta, outputs, parameters=parameters.names, observables=first.observables, sd=sd)
+
+
+def _in_designs_order(model: Section, key: str, files: list[Path], design: list[Path]) -> list[Path]:
+    """Batches that * has found are paired by what it stands for, since a file that is lost would shift the rest."""
+    ours, theirs = _batch_names(model, key, files), _batch_names(model, "design", design)
+    if ours is None or theirs is None or ours == theirs:
+        return files
+    if sorted(ours) != sorted(theirs) or len(set(ours)) < len(ours):
+        lone = next(
+            (path for path, name in zip(design, theirs, strict=True) if ours.count(name) != 1), design[0]
+        )
+        raise InputError(
+            f"{model.place(key)}: expected one file for {lone}, with the same text in place of *. To pair other "
+            "names, list the files in order."
+        )
+    return [files[ours.index(name)] for name in theirs]
+
+
+def _batch_names(model: Section, key: str, files: list[Path]) -> list[str] | None:
+    """What * stands for in each name, less punctuation and leading zeros."""
+    if len(files) < 2 or not isinstance(pattern := model.value(key), str):
+        return None
+    wildcards = "(.*)".join(map(re.escape, file_and_member(Path(pattern))[0].name.split("*")))
+    found = (re.fullmatch(wildcards, file_and_member(path)[0].name) for path in files)
+    parts = (re.findall(r"\d+|[^\W\d_]+", " ".join(each.groups())) if each else [] for each in found)
+    return [" ".join(str(int(part)) if part.isdigit() else part for part in each) for each in parts]
 
 
 def _read_runs_in(model: Section) -> dict[str, str]:

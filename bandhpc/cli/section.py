@@ -35,6 +35,10 @@ class Section:
 
     @classmethod
     def read(cls, file: Path) -> "Section":
+        if file.suffix == ".nc":
+            raise InputError(
+                f"{file}: expected a study file, such as study.toml, but this is the name of a result."
+            )
         try:
             return cls(file, tomllib.loads(read_text(file)))
         except tomllib.TOMLDecodeError as error:

@@ -139,6 +139,10 @@ class Prior:
         logs = np.full(len(z), -self._remainder.log_share)
         return self._times_factors(logs, self.theta(z), z) if self.has_factor else logs
 
+    def usable_share(self, theta: Floats) -> float:
+        """The mean chance that a run is usable, at points (B, p) that the constraints allow."""
+        return float(self._weights(theta).mean())
+
     def allows(self, z: Floats) -> Booleans:
         return self.log_factor(z) > -np.inf
 

@@ -11,7 +11,7 @@ from bandhpc.core.names import Names, quoted
 from bandhpc.emulation.transforms import Transforms
 from bandhpc.simulation.runs import Runs
 
-MOST_RUNS = 10_000
+LEAST_RUNS, MOST_RUNS = 5, 10_000
 JUNK_GAP = 100.0
 REGULAR_SPREAD = 30.0  # of the largest sound deviation to the median one
 ROUNDING = 1e-13
@@ -49,7 +49,7 @@ def screen(runs: Runs) -> Screened:
         )
 
     warnings = []
-    junk = np.apply_along_axis(_junk, 0, runs.outputs, JUNK_GAP * _clustering(runs.theta))
+    junk = junk_outputs(runs)
     if junk.any():
         warnings.append(
             f"Outputs as wild as {np.abs(runs.outputs[junk]).max():.3g} are taken as missing, in "
@@ -79,6 +79,16 @@ def screen(runs: Runs) -> Screened:
         warnings.append(f"{missing} missing outputs are imputed from the other outputs of their runs.")
     noise = np.zeros_like(outputs) if runs.sd is None else runs.sd[rows] ** 2
     return Screened(rows, theta, outputs, noise, varied_parameters, varied_outputs, warnings)
+
+
+def junk_outputs(runs: Runs) -> Booleans:
+    """(m, n): numbers that stand for a failure."""
+    gap, junk = JUNK_GAP * _clustering(runs.theta), np.zeros(runs.outputs.shape, dtype=bool)
+    for values, found in zip(runs.outputs.T, junk.T, strict=True):
+        if not np.isnan(values).all():
+            found |= _markers(values, gap)
+            found |= _junk(np.where(found, np.nan, values), gap)
+    return junk
 
 
 def require_transformable(screened: Screened, transforms: Transforms, names: Names | None) -> None:
@@ -111,6 +121,18 @@ def _clustering(theta: Floats) -> float:
     return float(np.clip(0.2 / (np.median(distances) + 1e-300), 1.0, 1e4))
 
 
+def _markers(values: Floats, gap: float) -> Booleans:
+    """One large value that stands for a failure, such as -999, in however many runs."""
+    known = values[~np.isnan(values)]
+    marker = known[np.abs(known).argmax()]
+    rest = known[known != marker]
+    if len(known) - len(rest) < 2 or len(np.unique(rest)) < LEAST_RUNS:
+        return np.zeros(len(values), dtype=bool)
+    centre = np.median(rest)
+    marked: Booleans = (values == marker) & (abs(marker - centre) > gap * np.abs(rest - centre).max())
+    return marked
+
+
 def _junk(values: Floats, gap: float) -> Booleans:
     """A minority of values that a wide gap parts from an otherwise regular spread."""
     deviations = np.abs(values - np.nanmedian(values))
@@ -136,7 +158,7 @@ def _varies(table: Floats) -> Booleans:
 
 
 def _require_enough(theta: Floats, varied_parameters: Booleans, varied_outputs: Booleans) -> None:
-    points, least = len(np.unique(theta, axis=0)), max(int(varied_parameters.sum()) + 2, 5)
+    points, least = len(np.unique(theta, axis=0)), max(int(varied_parameters.sum()) + 2, LEAST_RUNS)
     if points < least:
         raise InputError(
             f"There are usable runs at {points} distinct points, but an emulator of {theta.shape[1]} parameters "

@@ -87,8 +87,8 @@ def review(observer: Observer, emulator: Emulator, theta: Floats) -> tuple[list[
     ratios = np.median(errors, axis=0) / observer.data.sd
     if rivals := int((ratios > 1).sum()):
         warnings.append(
-            f"For {rivals} of {len(ratios)} observables the emulator's error exceeds the data's, by up to "
-            f"{ratios.max():.2g} times. More runs, or less noisy ones, would narrow the posterior."
+            f"Within the posterior, for {rivals} of {len(ratios)} observables the emulator's error exceeds the data's, "
+            f"by up to {ratios.max():.2g} times. More runs, or less noisy ones, would narrow the posterior."
         )
     # A gap between runs does no harm where the emulator bridges it to within the data's errors.
     remote = emulator.share_remote(some[:, model.columns]) if rivals else 0.0

@@ -179,7 +179,7 @@ def test_file_has_a_group_a_model_and_guards_its_problem(tmp_path):
         ([*models[:2], bh.Model(DATA.y + 0.3)], 'the table or mixture of "model"'),
         (
             [models[0], bh.Model(lambda t: 2 * t @ powers(3, X), models[1].prior, name="3 terms"), models[2]],
-            'code of "3',
+            'since "3 terms"',
         ),
         ([*models[:2], bh.Model(DATA.y + 0.2, weight=2)], "the prior weights"),
     ):

@@ -42,6 +42,7 @@ def read(tmp_path_factory):
     np.savetxt(folder / "cov.txt", COV)
     np.savetxt(folder / "percent.txt", 100 * COV / np.outer([2, 3, 1], [2, 3, 1]))
     np.save(folder / "y.npy", Y)
+    np.save(folder / "wide.npy", OUTPUTS.assign(z=0))
     np.savez(folder / "data.npz", mean=Y, names=["u", "v", "w"], cov=COV)
     arrays = {
         "theta": THETA,
@@ -52,6 +53,14 @@ def read(tmp_path_factory):
     }
     arrays |= {"swapped": THETA[["b", "a"]], "wide": OUTPUTS.assign(z=0).iloc[:, ::-1], "names": list("zwvu")}
     np.savez(folder / "runs.npz", **arrays, square=THETA[:2], two=OUTPUTS[:2])
+    np.savez(folder / "named.npz", theta=THETA[["b", "a"]], names=["b", "a"], notes=["new", "old"])
+    with h5py.File(folder / "named.h5", "w") as file:
+        file["theta"], file["names"] = THETA[["b", "a"]].T, ["b", "a"]
+    np.savetxt(folder / "remarked.txt", THETA[["b", "a"]], header="b a\nmade on Monday")
+    for theirs, ours, lost, rows in (("02", "2", "2", slice(3)), ("10", "10", "3", slice(3, None))):
+        THETA[rows].to_csv(folder / f"d_{theirs}.csv", index=False)
+        OUTPUTS[rows].to_csv(folder / f"o_{ours}.csv", index=False)
+        OUTPUTS[rows].to_csv(folder / f"lost_{lost}.csv", index=False)
     for batch, rows in enumerate((slice(3), slice(3, None))):
         with h5py.File(folder / f"batch-{batch}.h5", "w") as file:
             file.create_dataset("in/theta", data=THETA[rows][["b", "a"]]).attrs["columns"] = ["b", "a"]
@@ -85,6 +94,10 @@ def tables(design, outputs, more=""):
             "runs.npz:swapped", "runs.npz:wide", 'parameters = ["b", "a"]\nobservables = "runs.npz:names"'
         ),
         tables("batch-*.h5:/in/theta", "batch-*.h5:out"),
+        tables("named.npz:theta", "outputs.csv"),
+        tables("named.h5:theta", "outputs.csv"),
+        tables("remarked.txt", "outputs.csv"),
+        tables("d_*.csv", "o_*.csv"),
     ],
 )
 def test_the_same_runs(read, model):
@@ -92,6 +105,11 @@ def test_the_same_runs(read, model):
     assert (runs.parameters, runs.observables) == (("a", "b"), ("u", "v", "w"))
     assert_array_equal(runs.theta, THETA)
     assert_array_equal(runs.outputs, OUTPUTS)
+
+
+def test_batches_whose_numbers_differ_are_not_paired(read):
+    with pytest.raises(bh.InputError, match=r"one file for .*d_10.csv"):
+        read(tables("d_*.csv", "lost_*.csv"))
 
 
 def test_a_change_of_letter_case_is_said(read, caplog):
@@ -150,9 +168,9 @@ def test_a_prediction_and_its_discrepancy_as_arrays(read):
             DATA,
             'expected 2 numbers a run.*runs_in.design = "columns"',
         ),
-        (tables("theta.csv", "runs.npz:wide"), DATA, "found 4. Name its columns with observables"),
+        (tables("theta.csv", "wide.npy"), DATA, "found 4. Name its columns with observables"),
         (tables("theta.csv", "runs.npz:two"), DATA, "expected 5 rows"),
-        (f'{TABLES}\noutputs_sd = "runs.npz:wide"', DATA, r"expected the shape \(5, 3\)"),
+        (f'{TABLES}\noutputs_sd = "wide.npy"', DATA, r"expected the shape \(5, 3\)"),
         (f'{TABLES}\nobservables = ["v", "u", "q"]', DATA, '"v" is name 1 there, but 2 in'),
         (f'{TABLES}\nparameters = ["a"]', DATA, "parameters: found 1 names, but .* needs 2"),
         (f'{TABLES}\nruns_in.output = "rows"', DATA, 'Did you mean "outputs"'),

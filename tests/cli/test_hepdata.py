@@ -182,6 +182,11 @@ KAONS, WHOLE = 'file = "a.csv:2"\n', np.diag([0.25, 2, 8])
         (f'file = "a.yaml"\n{STAT}', "", 'an error "sys,eff". Say how it is correlated'),
         ('file = "a.yaml"\nignore = "stats"', "", 'Did you mean "stat"'),
         ('file = "a.yaml:dN/dPT"', "", "expected one variable .* but found 2"),
+        (
+            f'file = "a.yaml"\n{STAT}{SYS}errors.eff = {{ kind = "normalisation", fraction = "sys,eff" }}',
+            "",
+            "count it twice",
+        ),
         ('file = "a.root"', "", "a name that ends in"),
         ('file = "m.csv"', SPECTRA_CSV.replace(",10,", ",<10,"), 'line 7: found "<10"'),
         ('file = "m.csv"', SPECTRA_CSV.replace(",10,", ","), "line 7: expected 8 cells"),

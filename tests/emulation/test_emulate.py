@@ -151,3 +151,14 @@ def test_hold_out_of_real_heavy_ion_runs(sims_folder):
     prediction = emulator.predict(theta[held])
     assert np.sqrt(((prediction.mean - outputs[held]) ** 2 / variance).mean()) < 1.72
     assert 0.92 < coverage(prediction, outputs[held]) < 0.97
+
+
+@pytest.mark.parametrize("share", [0.3, 0.7])
+def test_a_marker_of_failure_is_missing_in_any_share_of_the_runs(share):
+    theta, outputs = wave_runs(60)
+    failed = theta[:, 0] < np.quantile(theta[:, 0], share)
+    marked, missing = (
+        bh.emulate(bh.Runs(theta, np.where(failed[:, None], marker, outputs))) for marker in (-999, np.nan)
+    )
+    np.testing.assert_array_equal(marked.predict(theta).mean, missing.predict(theta).mean)
+    assert "as wild as 999" in marked.warnings[0]

@@ -17,7 +17,16 @@ POSTERIOR, PRIOR, DATA = COLOURS[0], "#8c8c8c", "black"
 
 def plain(name: str, width: int = 24) -> str:
     """A user's name as it is, and never as mathematics."""
-    return "\n".join(textwrap.wrap(name, width, max_lines=3, placeholder="…")).replace("$", r"\$")
+    # textwrap breaks at spaces alone, and names tend to have underscores in their place.
+    lines = textwrap.wrap(
+        name.replace("_", "_\t"),
+        width,
+        max_lines=3,
+        placeholder="…",
+        expand_tabs=False,
+        replace_whitespace=False,
+    )
+    return "\n".join(lines).replace("\t", "").replace("$", r"\$")
 
 
 def panels(

@@ -30,7 +30,10 @@ def corner(result: Result, parameters: Sequence[str] | None = None) -> Figure:
     grid = figure.add_gridspec(
         count, count, left=margin, bottom=margin, right=0.985, top=0.985, wspace=0.08, hspace=0.08
     )
-    spans, font = [_span(theta[:, column]) for column in columns], 10 if count < 6 else 8
+    spans, font = (
+        [_span(theta[:, column], result.backdrop.prior_points[:, column]) for column in columns],
+        10 if count < 6 else 8,
+    )
     for row, down in enumerate(columns):
         for place, across in enumerate(columns[: row + 1]):
             axes = figure.add_subplot(grid[row, place], xlim=spans[place])
@@ -82,10 +85,10 @@ def _shown(result: Result, parameters: Sequence[str] | None) -> list[int]:
     return [int(column) for column in chosen]
 
 
-def _span(draws: Floats) -> tuple[float, float]:
+def _span(draws: Floats, prior: Floats) -> tuple[float, float]:
     low, high = np.quantile(draws, [0.001, 0.999])
     spare = 0.06 * (high - low) or 1e-3 * abs(low) or 1.0
-    return low - spare, high + spare
+    return max(low - spare, prior.min()), min(high + spare, prior.max())
 
 
 def _marginal(axes: Any, result: Result, column: int, span: tuple[float, float]) -> None:

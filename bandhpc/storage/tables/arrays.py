@@ -1,7 +1,7 @@
 """Arrays from a binary file, as a table."""
 
 import logging
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -27,6 +27,7 @@ class Labelled:
     array: Array
     rows: Names | None = None
     columns: Names | None = None
+    beside: Sequence[Names] = ()  # its file's arrays of text, of which one may name an axis
 
 
 @dataclass(frozen=True)
@@ -51,8 +52,28 @@ def as_table(address: Path, stored: Stored, wanted: Collection[str]) -> Table:
         raise InputError(
             f"{address}: expected a table of one or two axes, but found the shape {array.shape}."
         )
-    columns = as_names(stored.columns or (), None, f"{address}, the names of the columns")
-    return Table(address, columns, stored.rows, _as_numbers(address, array).reshape(len(array), -1))
+    rows, columns = (
+        (stored.rows, stored.columns) if stored.rows or stored.columns else _beside(address, stored, wanted)
+    )
+    columns = as_names(columns or (), None, f"{address}, the names of the columns")
+    return Table(address, columns, rows, _as_numbers(address, array).reshape(len(array), -1))
+
+
+def _beside(address: Path, stored: Labelled, wanted: Collection[str]) -> tuple[Names | None, Names | None]:
+    """The names along each axis, from an array of text that has its length and some of the wanted names."""
+    found = []
+    for length in (*stored.array.shape, 1)[:2]:
+        fitting = {
+            each
+            for each in stored.beside
+            if len(each) == length and any(n.casefold() in wanted for n in each)
+        }
+        if len(fitting) > 1:
+            raise InputError(
+                f"{address}: several arrays of text in this file could be its names. Keep only one."
+            )
+        found.append(next(iter(fitting), None))
+    return found[0], found[1]
 
 
 def holds_text(array: Array) -> bool:

@@ -67,7 +67,12 @@ def _labelled(address: Path, dataset: Any) -> Labelled:
             labels = _values(address, scale)
             if labels.shape == (shape[axis],) and (holds_text(labels) or labels.dtype.kind in "iu"):
                 names.setdefault(axis, as_texts(labels))
-    return Labelled(array, names.get(0), names.get(1))
+    texts_beside = [
+        as_texts(_values(address, each))
+        for each in ([] if names else filter(_holds_values, dataset.parent.values()))
+        if each.ndim == 1 and len(each) in shape and h5py.check_string_dtype(each.dtype)
+    ]
+    return Labelled(array, names.get(0), names.get(1), texts_beside)
 
 
 def _check_size(address: Path, datasets: list[Any]) -> None:

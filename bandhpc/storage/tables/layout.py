@@ -49,7 +49,7 @@ class Layout:
 
 def find_layout(path: Path, wanted: Collection[str], *, allow_nameless: bool) -> Layout:
     """`wanted` are the names that the caller looks for, in lower case."""
-    content, blanks, top_comment = _content(path)
+    content, blanks, top_comment = _content(path, wanted)
     commented = False
     if content and top_comment and not _has_text(content[0][1]):  # numpy.savetxt puts the names there
         commented = not (allow_nameless and _is_remark(top_comment[1], content[0][1], wanted))
@@ -93,20 +93,34 @@ def find_layout(path: Path, wanted: Collection[str], *, allow_nameless: bool) ->
     return Layout(header_line, rows, blanks, separator, width, columns, labels, numeric, filled, max(used))
 
 
-def _content(path: Path) -> tuple[list[Line], list[Line], Line | None]:
-    """The lines of the table, those that hold at most separators, and the last comment or title above it."""
+def _content(path: Path, wanted: Collection[str]) -> tuple[list[Line], list[Line], Line | None]:
+    """The lines of the table, those that hold at most separators, and the comment or title that may head it.
+
+    That is the last one which holds only wanted names, or else the last of all.
+    """
     content: list[Line] = []
     blanks: list[Line] = []
-    top_comment = None
+    comments: list[Line] = []
     for line, text in read_lines(path):
         if NO_CONTENT.fullmatch(text):
             blanks.append((line, text))
         elif not COMMENT.match(text):
             content.append((line, without_end_comment(text)))
         elif not content:
-            top_comment = (line, text.lstrip().lstrip("#"))
+            comments.append((line, text.lstrip().lstrip("#")))
     titles = _title_lines(content)
-    return content[titles:], blanks, max(filter(None, [top_comment, *content[:titles]]), default=None)
+    above = comments + content[:titles]
+    named = [each for each in above if _are_wanted(each[1], wanted)]
+    return content[titles:], blanks, max(named or above, default=None)
+
+
+def _are_wanted(comment: str, wanted: Collection[str]) -> bool:
+    names = [
+        name
+        for cell in split(comment, find_separator(comment, [comment]))
+        if (name := cell.strip().casefold())
+    ]
+    return len(names) > 1 and all(name in wanted for name in names)
 
 
 def _title_lines(content: Sequence[Line]) -> int:
