@@ -9,11 +9,12 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from bandhpc.core.arrays import Booleans, Floats
 from bandhpc.core.fitted_marginal import FittedMarginal
-from bandhpc.core.marginal import Marginal
+from bandhpc.core.marginal import FARTHEST_Z, Marginal
 
 TABLE_REACH = 6
 CELLS_PER_UNIT = 64
 CELLS = 2 * TABLE_REACH * CELLS_PER_UNIT
+ROUGH_CELLS_PER_UNIT = 16
 TABLE_TOLERANCE = 2e-7  # in z
 FORCE_TOLERANCE = 2e-4  # which the knots of a fitted marginal meet too
 
@@ -47,9 +48,13 @@ class Quantiles:
         outer = linear + within * inner
         theta = constant + within * outer
         slope = CELLS_PER_UNIT * (outer + within * (inner + within * cube))
-        for column, rows in self._untabulated(trusted):
-            here, ahead = self.marginals[column].theta(z[rows, column] + np.array([[0.0], [1e-4]]))
-            theta[rows, column], slope[rows, column] = here, (ahead - here) / 1e-4
+        if not trusted.all():  # trajectories often swing out beyond the table, where straight lines will do
+            rows, columns = np.nonzero(~trusted)
+            place = (z[rows, columns] + FARTHEST_Z) * ROUGH_CELLS_PER_UNIT
+            cell = np.fmin(np.fmax(place, 0.0), self._rough_table.shape[1] - 2).astype(np.int64)
+            start, end = self._rough_table[columns, cell], self._rough_table[columns, cell + 1]
+            theta[rows, columns] = start + (place - cell) * (end - start)
+            slope[rows, columns] = (end - start) * ROUGH_CELLS_PER_UNIT
         return theta, slope
 
     def out_of_reach(self, z: Floats) -> list[str]:
@@ -80,6 +85,11 @@ class Quantiles:
         if trusted.all():
             return []
         return [(int(column), ~trusted[:, column]) for column in np.flatnonzero(~trusted.all(axis=0))]
+
+    @cached_property
+    def _rough_table(self) -> Floats:
+        z = np.linspace(-FARTHEST_Z, FARTHEST_Z, round(2 * FARTHEST_Z * ROUGH_CELLS_PER_UNIT) + 1)
+        return np.array([marginal.theta(z) for marginal in self.marginals]).clip(-1e150, 1e150)
 
     @cached_property
     def _table(self) -> tuple[Floats, Floats]:

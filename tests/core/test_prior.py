@@ -33,6 +33,13 @@ def test_slope_is_the_ratio_of_the_densities(distribution):
     assert slope == pytest.approx(stats.norm.pdf(z) / distribution.pdf(theta), rel=2e-3)
 
 
+def test_a_force_follows_the_prior_beyond_its_table():
+    z = np.repeat([[-50.0], [-12.3], [6.7], [20.0]], 2, axis=1).clip([-50, -37], None)
+    theta, slope = Prior({"a": stats.norm(1, 2), "b": stats.lognorm(0.3)}).theta_and_slope(z)
+    assert theta == pytest.approx(np.column_stack([1 + 2 * z[:, 0], np.exp(0.3 * z[:, 1])]), rel=1e-4)
+    assert slope == pytest.approx(np.column_stack([np.full(4, 2), 0.3 * theta[:, 1]]), rel=0.01)
+
+
 def test_far_tails_stay_finite_ordered_and_inside_the_bounds():
     z = np.repeat([[-30.0], [-9.0], [9.0], [12.0], [30.0]], 2, axis=1)
     theta = Prior({"a": stats.expon(), "b": stats.uniform()}).theta(z)

@@ -8,7 +8,8 @@ import bandhpc as bh
 from bandhpc.examples.scattering.problem import TRUTH
 
 
-@pytest.mark.parametrize("flags", [[], pytest.param(["--executable"], marks=pytest.mark.full)])
+@pytest.mark.full
+@pytest.mark.parametrize("flags", [[], ["--executable"]])
 def test_example_recovers_the_truth_behind_its_synthetic_data(tmp_path, flags):
     job = run_ranks(
         2,
