@@ -19,10 +19,12 @@ from bandhpc.cli.simulators import StudySimulator
 from bandhpc.cli.study import Study
 from bandhpc.core.data import Data
 from bandhpc.core.names import quoted
+from bandhpc.core.plugins import name_of
 from bandhpc.emulation.cost import Cost, calibration_seconds
 from bandhpc.emulation.emulator import Emulator
 from bandhpc.emulation.fit import usable_runs
 from bandhpc.emulation.request import Request
+from bandhpc.models.own_likelihood import likelihood_function
 from bandhpc.models.posterior import Posterior
 from bandhpc.parallel.progress import duration
 from bandhpc.parallel.threads import single_threaded
@@ -49,7 +51,7 @@ def check(file: Path) -> str:
     lines = [*(f"Warning: {each.getMessage()}" for each in cautions.buffer), *_of_data(data)]
     for part in pipeline.parts:
         lines += ["", f'Model "{part.stated.name}"', *_of_prior(part), *_of_source(part, data, file)]
-        lines += _of_checks(part, study)
+        lines += [*_of_plugins(part, study), *_of_checks(part, study)]
     lines += [f'\nMix "{each.name}" of {quoted(each.models)}' for each in study.mixes]
     if len(study.averaged) > 1:
         lines.append(f"\nAveraged: {quoted(study.averaged)}")
@@ -110,6 +112,13 @@ def _of_source(part: Part, data: Data, file: Path) -> Iterator[str]:
         )
         if not source.command and not (part.simulator and part.simulator.ranks):
             yield _timed(Posterior(part.model(part.simulator), data))
+
+
+def _of_plugins(part: Part, study: Study) -> Iterator[str]:
+    if part.likelihood:
+        yield f'Likelihood: "{name_of(likelihood_function(part.likelihood.function))}"'
+    for plugin in filter(None, (study.method, *study.moves.get(part.stated.name, ()))):
+        yield f'{plugin.kind.capitalize()}: "{plugin.keys.text("use")}"'
 
 
 def _of_checks(part: Part, study: Study) -> Iterator[str]:

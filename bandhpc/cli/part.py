@@ -4,6 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
+import numpy as np
+
 from bandhpc.calibration.usable_runs import classify_runs
 from bandhpc.cli.inputs import ModelInputs
 from bandhpc.cli.plugins import load_likelihood, load_plugin, load_problem
@@ -54,7 +56,9 @@ class Part:
         if "prior" not in keys:
             prior = joined(model.prior, keys)
         elif prior.names != model.prior.names:
-            raise InputError(f"{keys.prefix}prior: expected the problem's parameters, {model.prior.names}.")
+            raise InputError(
+                f"{keys.prefix}prior: expected the problem's parameters in its order, {model.prior.names}."
+            )
         if "budget" in keys and (model.discrepancy or model.likelihood):
             raise InputError(
                 f'{keys.prefix}budget: this problem has errors of its own. Use "runs" in its place.'
@@ -67,6 +71,18 @@ class Part:
             simulator=model.predictor,
             data=data,
         )
+
+    def require_same_points(self, stated: Data) -> None:
+        """A problem's simulator that takes no x and names no outputs predicts the problem's own points."""
+        own, simulator = self.data, self.simulator
+        if not own or not simulator or simulator.takes_x or (simulator.observables and stated.names):
+            return
+        for what, ours, theirs in (("x", stated.x, own.x), ("names", stated.names, own.names)):
+            if ours is not None and theirs is not None and not np.array_equal(ours, theirs):
+                raise InputError(
+                    f"{self.stated.key}.problem: it predicts its own data's points, so expected their {what} in "
+                    f"[data], in their order: {np.asarray(theirs)}."
+                )
 
     @property
     def runs(self) -> int | None:
@@ -88,8 +104,12 @@ class Part:
         )
 
 
-def data_of(parts: list[Part]) -> Data | None:
-    """That which their problems bring, for a study with none of its own."""
+def data_of(parts: list[Part], stated: Data | None) -> Data | None:
+    """The study's own, or else those that the problems bring."""
+    if stated:
+        for part in parts:
+            part.require_same_points(stated)
+        return stated
     brought = {part.data.fingerprint(): part.data for part in parts if part.data}
     if len(brought) > 1:
         raise InputError("The problems bring different data. Give the study a [data] for all of them.")

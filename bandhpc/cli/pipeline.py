@@ -59,7 +59,7 @@ class Pipeline:
                     plugins["moves"] = {
                         name: list(map(load_plugin, own)) for name, own in study.moves.items()
                     }
-                return cls(study, inputs.data or data_of(parts), parts, plugins, comm)
+                return cls(study, data_of(parts, inputs.data), parts, plugins, comm)
 
     def calibrate(self) -> Result | Average:
         """And make the study's checks."""

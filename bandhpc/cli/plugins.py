@@ -10,7 +10,7 @@ from bandhpc.cli.simulators import read_function
 from bandhpc.cli.user_code import load_function
 from bandhpc.core.data import Data
 from bandhpc.core.errors import InputError
-from bandhpc.core.plugins import as_plugin, with_options
+from bandhpc.core.plugins import as_plugin
 from bandhpc.models.model import Model
 from bandhpc.models.own_likelihood import Likelihood, likelihood_function
 from bandhpc.simulation.base import BaseSimulator
@@ -20,12 +20,14 @@ def load_plugin(plugin: StudyPlugin) -> Callable[..., Any]:
     name = plugin.keys.text("use")
     given = load_function(read_function(plugin.keys, "use")) if ":" in name else name
     with located(plugin.place):
-        found = likelihood_function(given) if plugin.kind == "likelihood" else as_plugin(plugin.kind, given)
-        return with_options(found, plugin.options, name)
+        found = likelihood_function(given) if plugin.kind == "likelihood" else given
+        return as_plugin(plugin.kind, found, plugin.options)
 
 
 def load_likelihood(plugin: StudyPlugin) -> Likelihood:
     prior = read_inline_prior(plugin.keys.section("prior")).items() if "prior" in plugin.keys else ()
+    for name in (name for name, _ in prior if name in plugin.options):
+        raise InputError(f'{plugin.place}: "{name}" has both a value and a prior. Remove one.')
     return Likelihood(load_plugin(plugin), dict(prior))
 
 

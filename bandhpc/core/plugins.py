@@ -11,16 +11,33 @@ from bandhpc.core.names import quoted, suggestion
 
 Kind = Literal["emulator", "likelihood", "method", "move", "problem"]
 
+_ARGUMENTS: dict[str, tuple[tuple[str, ...] | None, tuple[str, ...]]] = {
+    "emulator": (("runs",), ("data", "comm")),
+    "method": (("posterior",), ("comm", "seed", "ess")),
+    "move": (("theta", "rng"), ()),
+    "problem": ((), ()),
+}
+
 
 def installed(kind: Kind) -> list[str]:
     return sorted(entry_points(group=f"bandhpc.{kind}s").names)
 
 
-def as_plugin(kind: Kind, given: object) -> Callable[..., Any]:
-    """A function as it is, or the one that is installed under this name."""
+def as_plugin(kind: Kind, given: object, options: Mapping[str, object] | None = None) -> Callable[..., Any]:
+    """A function, or the one that is installed under this name, with these options. Its arguments are checked now."""
     found = _load(kind, given) if isinstance(given, str) else given
     if not callable(found):
         raise InputError(f"{kind}: expected a function or the name of a plug-in, but found {found!r}.")
+    found = with_options(found, options or {}, name_of(found))
+    positional, keywords = _ARGUMENTS.get(kind, (None, ()))
+    try:
+        if positional is not None:
+            inspect.signature(found).bind(*positional, **dict.fromkeys(keywords))
+    except TypeError as error:
+        listed = ", ".join([*(positional or ()), *(f"{each}=" for each in keywords)])
+        raise InputError(
+            f'The {kind} "{name_of(found)}" is called with ({listed}), which fails: {error}.'
+        ) from None
     return found
 
 

@@ -13,6 +13,7 @@ from bandhpc.core.data import Data
 from bandhpc.core.errors import InputError
 from bandhpc.core.gaussian import Gaussian
 from bandhpc.core.names import as_names, positions
+from bandhpc.core.plugins import as_plugin
 from bandhpc.core.predictor import FailedCallError, Predictor
 from bandhpc.core.prior import Prior, PriorLike, as_prior
 from bandhpc.emulation.emulator import Emulator
@@ -150,7 +151,9 @@ class Model:
                 f'model "{name}": a discrepancy needs a Gaussian likelihood, which this model lacks.'
             )
         stated = given if isinstance(given, Likelihood) else Likelihood(given)
-        return Likelihood(likelihood_function(stated.function), stated.prior)
+        return Likelihood(
+            as_plugin("likelihood", likelihood_function(stated.function), stated.options), stated.prior
+        )
 
     def _match_parameters(self) -> Integers:
         """Where each of the predictor's parameters stands in the prior."""

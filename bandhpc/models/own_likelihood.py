@@ -1,6 +1,6 @@
 """Likelihoods that are not Gaussian: of counts, with heavy tails, or the user's own."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
@@ -37,8 +37,10 @@ def poisson(data: Data, prediction: Gaussian) -> Floats:
 
 def student_t(data: Data, prediction: Gaussian, *, freedom: float | Floats = 4.0) -> Floats:
     """Independent errors with heavy tails. Each one's scale is the data's sd and the prediction's, in quadrature."""
-    if data.varies or any(term.dense or term.low_rank for term in data.terms):
-        raise InputError("A Student t likelihood takes independent errors of known size, as from sd=.")
+    if data.counts or data.varies or any(term.dense or term.low_rank for term in data.terms):
+        raise InputError(
+            "A Student t likelihood takes independent errors of known size, as from sd=, and no counts."
+        )
     if not np.all(np.asarray(freedom) > 0):
         raise InputError(f"freedom is {np.min(freedom)}, but it must be positive.")
     nu = np.reshape(freedom, (-1, 1))
@@ -69,6 +71,7 @@ class Likelihood:
 
     function: Callable[..., Any] | str
     prior: PriorLike = field(default_factory=dict)
+    options: Mapping[str, object] = field(default_factory=dict)  # passed by keyword, as they are
 
 
 class OwnLaw:

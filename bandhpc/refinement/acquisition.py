@@ -3,6 +3,7 @@
 import numpy as np
 
 from bandhpc.core.arrays import Floats
+from bandhpc.emulation.next_runs import choose_greedily
 from bandhpc.refinement.stage import Stage
 from bandhpc.simulation.runs import Runs
 
@@ -37,18 +38,10 @@ class Acquisition:
 
     def choose(self, count: int) -> Floats:
         """One at a time, each as though those before it had returned their predictions."""
-        chosen: list[int] = []
-        for _ in range(count):
-            variances = self._variances()
-            totals = variances + self._noise
-            # Each candidate's gain counts relative to its own doubt, or the vaguest would decide everything.
-            weights = 1 / (variances.sum(axis=0) + 1)
-            gains = (weights @ self._covariances**2 / totals).sum(axis=0)
-            gains[chosen] = -1.0
-            chosen.append(best := int(gains.argmax()))
-            column = self._covariances[:, best] / np.sqrt(totals[:, best, None])
-            self._covariances -= column[:, :, None] * column[:, None]
-        return self._theta[chosen]
+        costs = np.ones(len(self._theta))
+        return self._theta[
+            choose_greedily(self._covariances, self._noise, count, weights=1.0, costs=costs)[0]
+        ]
 
     def _variances(self) -> Floats:
         return np.maximum(np.diagonal(self._covariances, axis1=1, axis2=2), 0.0)

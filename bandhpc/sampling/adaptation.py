@@ -65,7 +65,7 @@ def adapt_steps(settings: Settings, tally: Floats) -> Settings:
     steps = np.maximum(usual, np.minimum(rough, settings.trajectories / MOST_LEAPFROGS))
 
     gain, share = gains[-1] / np.maximum(tries[-1], 1), settings.hamiltonian_share
-    if tries[-1, Kind.HAMILTONIAN] and tries[-1, Kind.LOCAL]:
+    if tries[-1, Kind.HAMILTONIAN] and tries[-1, Kind.LOCAL :].any():
         per_cost = gain[Kind.HAMILTONIAN] / (1 + LEAPFROG_COST * settings.leapfrogs)
         share = 0.9 if per_cost > gain[Kind.LOCAL :].max() / 2 else 0.25
     return replace(

@@ -164,6 +164,12 @@ def test_counts_from_a_study(tmp_path):
     ("attempt", "words"),
     [
         (lambda: bh.Data([1.5], counts=True), "a count"),
+        (
+            lambda: bh.calibrate(bh.Model([1.0], likelihood="student_t"), bh.Data([1], counts=True)),
+            "no counts",
+        ),
+        (lambda: bh.calibrate(MODEL, DATA, moves=[lambda theta: theta]), r"called with \(theta, rng\)"),
+        (lambda: bh.Model([1.0], likelihood=bh.Likelihood("student_t", options={"freedon": 3})), '"freedom"'),
         (lambda: bh.Data([1], counts=True, sd=1), "take no others"),
         (lambda: bh.calibrate(bh.Model([1.0], likelihood="poisson"), DATA), "takes counts"),
         (lambda: bh.calibrate(bh.Model([1.0], likelihood=lambda data, found: found.mean), DATA), "axis=1"),

@@ -48,6 +48,12 @@ def test_the_studys_data_take_the_place_of_the_problems(run, tmp_path):
     assert_exact(run(f'[data]\nfile = "data.csv"\n{LINE}'), sd=0.4)
 
 
+def test_data_in_another_order_are_refused(run, tmp_path):
+    (tmp_path / "data.csv").write_text("x,mean,sd\n" + "".join(f"{x},{Y[x]},0.4\n" for x in (2, 1, 0)))
+    with pytest.raises(bh.InputError, match="expected their x"):
+        run(f'[data]\nfile = "data.csv"\n{LINE}')
+
+
 def test_an_emulator_is_fitted_to_runs_that_are_too_few_for_ours(run):
     assert_exact(run(LINE + 'runs = 3\nemulate = { use = "polynomial", degree = 1 }'))
 
