@@ -9,15 +9,15 @@ import math
 import os
 import sys
 import time
+from array import array
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from enum import IntEnum
+from itertools import accumulate
 from typing import NamedTuple, NoReturn
 
-import numpy as np
 from mpi4py import MPI
 
-from bandhpc.core.arrays import Integers
 from bandhpc.core.errors import Stopped
 from bandhpc.parallel import shutdown
 from bandhpc.parallel.failure import describe, shared_error
@@ -53,10 +53,10 @@ class Link:
     def exchange(self, payload: bytes) -> list[memoryview]:
         """Every rank's payload, by rank."""
         lengths = self._meet(Purpose.EXCHANGE, len(payload))
-        ends = np.cumsum(lengths)
-        received = memoryview(bytearray(int(ends[-1])))
+        ends = list(accumulate(lengths))
+        received = memoryview(bytearray(ends[-1]))
         # All ranks are here now, and a long message moves only while it is polled: no naps.
-        self._wait(self._comm.Iallgatherv(payload, (received, lengths.tolist())), math.inf)
+        self._wait(self._comm.Iallgatherv(payload, (received, lengths)), math.inf)
         self._stop_if_failed()
         return [received[end - length : end] for end, length in zip(ends, lengths, strict=True)]
 
@@ -113,25 +113,27 @@ class Link:
         self._longest_gap = max(self._longest_gap, now - self._last_safe_point)
         self._last_safe_point = now
 
-    def _meet(self, purpose: Purpose, length: int = 0) -> Integers:
+    def _meet(self, purpose: Purpose, length: int = 0) -> list[int]:
         """The length of every rank's payload, provided that all came for the same purpose."""
         self._stop_if_failed()
         purposes, lengths = self._roll_call(purpose, length)
         if Purpose.STOP in purposes:
             self._share_errors()
-        if (purposes != purpose).any():
-            early = np.flatnonzero(purposes == Purpose.LEAVE).tolist()
+        if purposes.count(purpose) < self.size:
+            early = [rank for rank, each in enumerate(purposes) if each == Purpose.LEAVE]
             self.fail(RuntimeError(f"The ranks are out of step: {early} finished while the others went on."))
         return lengths
 
-    def _roll_call(self, purpose: Purpose, length: int = 0) -> tuple[Integers, Integers]:
+    def _roll_call(self, purpose: Purpose, length: int = 0) -> tuple[list[int], list[int]]:
         self._end_gap()
-        answer = np.array([purpose, length, round(1e3 * self._longest_gap)], dtype=np.int64)
-        answers = np.empty((self.size, answer.size), dtype=np.int64)
+        answer = array(
+            "q", (purpose, length, round(1e3 * self._longest_gap))
+        )  # NumPy's calls would cost more
+        answers = answer * self.size
         heed = self._heeds_stops and purpose == Purpose.EXCHANGE
         self._wait(self._comm.Iallgather(answer, answers), SPIN_SECONDS, heed_stops=heed)
-        purposes, lengths, gaps = answers.T
-        self._longest_gap = int(gaps.max()) / 1e3
+        purposes, lengths, gaps = (answers[field :: len(answer)].tolist() for field in range(len(answer)))
+        self._longest_gap = max(gaps) / 1e3
         self._last_safe_point = time.monotonic()  # Waiting is no gap: this rank could have stopped.
         return purposes, lengths
 
