@@ -86,7 +86,8 @@ def test_a_classifier_multiplies_the_prior(line, direct, method, key, tmp_path):
     shifted = np.average(draws, axis=0, weights=weights)
     assert shifted[0] - mean[0] > 0.5 * np.sqrt(cov[0, 0])
 
-    cal = calibrator(emu=direct, **line.data, method=method, args={key: clf})
+    with pytest.warns(SurmiseWarning, match="where the classifier puts the edge"):
+        cal = calibrator(emu=direct, **line.data, method=method, args={key: clf})
     line.require(cal.info["thetarnd"], shifted, np.cov(draws.T, aweights=weights))
     cal.save_to(tmp_path / "cal")
     with pytest.raises(bh.InputError, match="had a classifier"):
