@@ -11,6 +11,7 @@ from scipy import stats
 from scipy.special import erf, logsumexp
 
 Floats = NDArray[np.float64]
+Indicator = Callable[[Floats], NDArray[np.bool_]]  # (B, p) -> (B,)
 Prior = dict[str, Any]  # of independent SciPy distributions
 
 LIGHT_WEIGHT = 0.3
@@ -22,7 +23,7 @@ FUNNEL_DEPTH = 1.5  # the sd of the logarithm of the variance
 class Region:
     """A mode, or another part of the space, and the posterior's weight in it."""
 
-    holds: Callable[[Floats], NDArray[np.bool_]]  # (B, p) -> (B,)
+    holds: Indicator
     weight: float
 
 
