@@ -12,8 +12,8 @@ import numpy as np
 from averaging_problems import Peaks, Polynomials, two_lines
 from scipy import stats
 from scipy.special import softmax
-from sims import timed
 from sims_data import Sims
+from timing import timed
 
 import bandhpc as bh
 from bandhpc.examples.masses import variants as drops

@@ -16,8 +16,8 @@ from pathlib import Path
 import numpy as np
 from emulators_peers import Peer
 from emulators_problems import FAYANS_PRIOR, FOUR_MODELS, Collisions, HoldOut, fayans, particlization
-from sims import timed
 from sims_data import Sims
+from timing import timed
 
 import bandhpc as bh
 

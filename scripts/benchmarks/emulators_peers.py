@@ -5,8 +5,8 @@ from pathlib import Path
 
 import numpy as np
 from emulators_problems import HoldOut
-from sims import timed
-from sims_peers import surmise_emulator
+from peers import surmise_emulator
+from timing import timed
 
 from bandhpc.core.arrays import Floats
 

@@ -14,6 +14,7 @@ from bandhpc.storage.tables import read_table
 
 FOUR_MODELS = ("grad", "chapman_enskog", "ptm", "ptb")
 FAYANS_PRIOR = {f"p{number}": stats.beta(2, 2) for number in range(1, 14)}
+FAYANS_WILD = (0, 127, 324, 433)  # among the runs to fit
 
 
 @dataclass(frozen=True)
@@ -52,7 +53,7 @@ def fayans(*, junk: bool = False) -> HoldOut:
     outputs = np.where(failed & (held[:, None] | (not junk)), np.nan, table["Fhist"])
     data = bh.Data(np.zeros(outputs.shape[1]), sd=1.0)
     return HoldOut.split(
-        "fayans" + " with junk" * junk, bh.Runs(theta, outputs), held, data, wild=(0, 127, 324, 433)
+        "fayans" + " with junk" * junk, bh.Runs(theta, outputs), held, data, wild=FAYANS_WILD
     )
 
 

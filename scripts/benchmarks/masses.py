@@ -1,41 +1,30 @@
 """The masses example beside emcee and NumPyro, warm-up included. Takes about 15 minutes; run nothing else meanwhile.
 
 python scripts/benchmarks/masses.py [emcee] [numpyro]
+
+ESS is by each run's own count, pooled over parameters.
 """
 
-import os
 import sys
+from collections.abc import Callable
+from functools import partial
+from typing import Any
 
 import numpy as np
-from sims import timed
+from peers import Density, Peer, emcee_stages, jax_in_double_precision, nuts
+from trials import our_trial, peer_trial, seconds_to
 
 import bandhpc as bh
-from bandhpc.core.arrays import Floats
 from bandhpc.examples.masses.problem import DISCREPANCY, Nuclei, model, terms
 
-WALKERS, STEPS, BURN_IN = 24, 3000, 800
+WALKERS, LONGEST = 24, 400  # CPU seconds for a peer
 
 
-def with_emcee(posterior: bh.Posterior, start: Floats) -> Floats:
-    """On our likelihood, in the coordinates that make the prior a standard normal, and with its best moves."""
-    import emcee
-
-    def log_density(z: Floats) -> Floats:
-        return posterior.log_likelihood(posterior.prior.theta(z)) - (z**2).sum(axis=1) / 2
-
-    moves = [(emcee.moves.DEMove(), 0.8), (emcee.moves.DESnookerMove(), 0.2)]
-    sampler = emcee.EnsembleSampler(*start.shape, log_density, moves=moves, vectorize=True)
-    sampler.run_mcmc(start, STEPS)
-    return sampler.get_chain(discard=BURN_IN).swapaxes(0, 1)
-
-
-def with_numpyro(posterior: bh.Posterior) -> Floats:
-    """One chain of NUTS with a dense mass matrix, in the same coordinates."""
+def potential_of(posterior: bh.Posterior) -> Callable[[Any], Any]:
+    """Our likelihood in JAX, in the coordinates that make the prior a standard normal."""
+    jnp = jax_in_double_precision()
     import jax
-    import jax.numpy as jnp
-    from numpyro.infer import MCMC, NUTS
 
-    jax.config.update("jax_enable_x64", True)
     data, (middle, high) = posterior.data, posterior.prior.theta(np.tile([[0.0], [1.0]], 9))
     basis, squares = terms(data.x), (data.x.T[:, :, None] - data.x.T[:, None]) ** 2
 
@@ -64,42 +53,31 @@ def with_numpyro(posterior: bh.Posterior) -> Floats:
 
     ours = posterior.log_likelihood(middle)[0] + len(data) * np.log(2 * np.pi) / 2
     assert abs(potential(jnp.zeros(9)) + ours) < 1e-6
-    chain = MCMC(
-        NUTS(potential_fn=potential, dense_mass=True, max_tree_depth=(6, 10)),
-        num_warmup=300,
-        num_samples=800,
-        progress_bar=False,
-    )
-    chain.run(jax.random.key(0), init_params=jnp.zeros(9))
-    return np.asarray(chain.get_samples())[None]
+    return potential
 
 
 def main(peers: set[str]) -> None:
-    import arviz
-
-    os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})  # XLA takes a thread for each core that it sees
     data, drop = Nuclei.measured().split()[0].data(), model(DISCREPANCY)
-    result, seconds = timed(lambda: bh.calibrate(drop, data, seed=1))
-    rate, posterior = result.diagnostics.least_ess / seconds, bh.Posterior(drop, data)
+    ours, _ = our_trial(lambda: bh.calibrate(drop, data, seed=1))
+    rate = ours.ess / ours.seconds
     print(
-        f"bandhpc: {result!r}, least ESS {result.diagnostics.least_ess:.0f} in {seconds:.0f} CPU s: {rate:.1f} a second"
+        f"bandhpc: ESS {ours.ess:.0f} in {ours.seconds:.0f} CPU s: {rate:.1f} a second; converged: {ours.converged}"
     )
-    start = 0.1 * np.random.default_rng(0).standard_normal((WALKERS, 9))
-    for name, run in (
-        ("emcee", lambda: with_emcee(posterior, start)),
-        ("numpyro", lambda: with_numpyro(posterior)),
-    ):
-        if name in peers:
-            chains, seconds = timed(run)
-            ess = min(map(arviz.ess, np.moveaxis(chains, 2, 0)))
-            apart = (
-                posterior.prior.theta(chains.reshape(-1, 9)).mean(0) - result.theta.mean(0)
-            ) / result.theta.std(0)
-            print(
-                f"{name}: least ESS {ess:.0f} in {seconds:.0f} CPU s: {ess / seconds:.2f} a second, means within "
-                f"{np.abs(apart).max():.2f} sd of ours; bandhpc is {rate * seconds / ess:.1f}x",
-                flush=True,
-            )
+    makers = {
+        "emcee": lambda: Peer(("emcee",), partial(emcee_stages, walkers=WALKERS)),
+        "numpyro": lambda: nuts(potential_of(bh.Posterior(drop, data))),
+    }
+    for name in sorted(peers):
+        if not (found := peer_trial(makers[name](), Density.of(drop, data), 0, ours.ess, LONGEST)):
+            print(f"{name}: no draws after {LONGEST} CPU s", flush=True)
+            continue
+        theirs = found[0]
+        apart = np.abs(np.subtract(theirs.means, ours.means) / ours.sds).max()
+        print(
+            f"{name}: ESS {theirs.ess:.0f} in {theirs.seconds:.0f} CPU s, means within {apart:.2f} sd of ours; "
+            f"bandhpc is {seconds_to(ours.ess, [theirs], theirs.ess) / ours.seconds:.1f}x sooner at its ESS",
+            flush=True,
+        )
 
 
 if __name__ == "__main__":

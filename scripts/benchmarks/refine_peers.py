@@ -6,39 +6,26 @@ Both are turned down far below their defaults, and are stopped as soon as they h
 from math import inf
 
 import numpy as np
+from peers import Density, nautilus_sampler, nautilus_stage, pocomc_sampler, pocomc_stage
 from refine_problems import MOST_SHIFT, Case
-
-import bandhpc as bh
-from bandhpc.core.arrays import Floats
 
 LIVE_POINTS = (50, 100, 200, 400, 800)
 PARTICLES = (64, 128, 256, 512)
 
 
 def nautilus_calls(case: Case, seed: int) -> float:
-    from nautilus import Sampler
-
-    posterior, fewest = bh.Posterior(case.model, case.data), inf
-
-    def from_cube(cube: Floats) -> Floats:
-        return np.column_stack(
-            [each.ppf(column) for each, column in zip(case.prior.values(), cube.T, strict=True)]
-        )
-
+    density, fewest = Density.of(case.model, case.data), inf
     for live in LIVE_POINTS:
-        size = len(case.prior)
-        if live < 10 * size:
+        if live < 10 * len(case.prior):
             continue
-        sampler = Sampler(
-            from_cube, posterior.log_likelihood, size, n_live=live, n_batch=20, vectorized=True, seed=seed
-        )
+        sampler = nautilus_sampler(density, seed, n_live=live, n_batch=20)
         before = fewest
         for ess in 100 * 1.25 ** np.arange(16):
             sampler.run(n_eff=ess, n_like_max=fewest)
             if sampler.n_like >= fewest:
                 break
-            theta, log_weights, _ = sampler.posterior()
-            if case.miss(theta, np.exp(log_weights)) <= MOST_SHIFT:
+            found = nautilus_stage(density, sampler)
+            if case.miss(found.theta, found.weights) <= MOST_SHIFT:
                 fewest = sampler.n_like
                 break
         if fewest == before < inf:
@@ -47,20 +34,11 @@ def nautilus_calls(case: Case, seed: int) -> float:
 
 
 def pocomc_calls(case: Case, seed: int) -> float:
-    import pocomc
-
-    posterior, prior = bh.Posterior(case.model, case.data), pocomc.Prior(list(case.prior.values()))
+    density = Density.of(case.model, case.data)
     for particles in PARTICLES:
-        sampler = pocomc.Sampler(
-            prior,
-            posterior.log_likelihood,
-            vectorize=True,
-            n_effective=2 * particles,
-            n_active=particles,
-            random_state=seed,
-        )
+        sampler = pocomc_sampler(density, seed, n_effective=2 * particles, n_active=particles)
         sampler.run(n_total=8 * particles, n_evidence=0, progress=False)
-        theta, weights, *_ = sampler.posterior()
-        if case.miss(theta, weights) <= MOST_SHIFT:
+        found = pocomc_stage(density, sampler)
+        if case.miss(found.theta, found.weights) <= MOST_SHIFT:
             return float(sampler.calls)
     return inf

@@ -18,7 +18,6 @@ class Sims:
     theta: Floats
     outputs: Floats
     data: bh.Data
-    bounds: Floats  # (2, p)
     prior: dict[str, Any]
     observables: tuple[str, ...]
 
@@ -35,7 +34,7 @@ class Sims:
         ranges = zip(prior.columns, *prior.values, strict=True)
         uniforms = {name: stats.uniform(low, high - low) for name, low, high in ranges}
         data = bh.Data(mean, sd=np.sqrt(variance))
-        return cls(design.values, outputs.values, data, prior.values, uniforms, tuple(outputs.columns))
+        return cls(design.values, outputs.values, data, uniforms, tuple(outputs.columns))
 
-    def model(self, comm: Any = None) -> bh.Model:
-        return bh.Model(bh.emulate(bh.Runs(self.theta, self.outputs), data=self.data, comm=comm), self.prior)
+    def model(self) -> bh.Model:
+        return bh.Model(bh.emulate(bh.Runs(self.theta, self.outputs), data=self.data), self.prior)
