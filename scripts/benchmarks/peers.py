@@ -22,11 +22,17 @@ from bandhpc.core.marginal import log_normal
 from bandhpc.sampling.diagnostics import variance_of_mean
 
 EVIDENCE_ERROR = 0.1
-GROWTH = 1.3  # of a run, from one stage to the next
-NUTS_CHUNK = 50
+GROWTH = 1.2  # of a run, from one stage to the next
+NUTS_WARM_UP, NUTS_CHUNK = 200, 25
 LEAN_NAUTILUS = {"n_live": 500, "n_update": 1500, "n_batch": 500, "discard": True}
-# surmise 1.0 wants these spelt out. They are the defaults of its earlier releases.
-PTLMC = {"nTemperatures": 32, "maxTemperature": 30, "nChains": 16}
+# surmise 1.0 wants its sizes spelt out, and the default has those of its earlier releases. One mode needs few
+# temperatures. Its gradients cost up to 0.2 s a call, however few the points, which makes the start slow.
+FEW_TEMPERATURES = {"nTemperatures": 4, "maxTemperature": 2, "nChains": 28}
+PTLMC = {
+    "surmise": ("directbayes", FEW_TEMPERATURES),
+    "surmise-gradients": ("directbayeswoodbury", FEW_TEMPERATURES),
+    "surmise-default": ("directbayes", {"nTemperatures": 32, "maxTemperature": 30, "nChains": 16}),
+}
 
 
 @dataclass(frozen=True)
@@ -179,30 +185,36 @@ def dynesty_stages(density: Density, seed: int, live: int = 250) -> Stages:
     yield lambda: Stage.weighted(density.prior.theta(found.samples), found.logwt, found.logz[-1], error)
 
 
-def nuts(potential: Callable[[Any], Any], warm_up: int = 300) -> Peer:
-    """One chain of NumPyro's NUTS with a dense mass matrix. `potential` is -ln posterior of z (p,), in JAX."""
+def nuts(potential: Callable[[Any], Any], chains: int = 1) -> Peer:
+    """NumPyro's NUTS with a dense mass matrix. `potential` is -ln posterior of z (p,), in JAX.
+
+    Several chains are stepped as arrays, which lengthens the warm-up and shares each pass over a large matrix.
+    """
 
     def stages(density: Density, seed: int) -> Stages:
         import jax
         from numpyro.infer import NUTS
 
-        kernel = NUTS(potential_fn=potential, dense_mass=True, max_tree_depth=(6, 10))
+        kernel = NUTS(potential_fn=potential, dense_mass=True, max_tree_depth=(5, 10))
 
         def step(state: Any, _: None) -> tuple[Any, Any]:
             state = kernel.sample(state, (), {})
             return state, state.z
 
-        began, middle = time.process_time(), np.zeros(len(density.prior))
-        state = jax.jit(lambda key: kernel.init(key, warm_up, middle, (), {}))(jax.random.PRNGKey(seed))
+        def summed_up() -> Stage:
+            z = np.concatenate(chunks)[NUTS_WARM_UP:].reshape(-1, chains, len(density.prior))
+            return Stage.of_chains(_in_theta(density, z.swapaxes(0, 1)), note=note)
+
+        began, shape = time.process_time(), (chains,) if chains > 1 else ()
+        keys, middle = jax.random.split(jax.random.key(seed), shape), np.zeros((*shape, len(density.prior)))
+        state = jax.jit(lambda keys: kernel.init(keys, NUTS_WARM_UP, middle, (), {}))(keys)
         advance = jax.jit(lambda state: jax.lax.scan(step, state, length=NUTS_CHUNK)).lower(state).compile()
         note, chunks = f"{time.process_time() - began:.1f} s of it compiling", []
         while True:
-            for _ in range(max(ceil((GROWTH - 1) * len(chunks)), warm_up // NUTS_CHUNK + 1 - len(chunks))):
+            for _ in range(ceil((GROWTH - 1) * len(chunks)) or NUTS_WARM_UP // NUTS_CHUNK + 1):
                 state, draws = advance(state)
                 chunks.append(np.asarray(draws))
-            yield lambda: Stage.of_chains(
-                _in_theta(density, np.concatenate(chunks)[None, warm_up:]), note=note
-            )
+            yield summed_up
 
     return Peer(("numpyro.infer",), stages)
 
@@ -235,7 +247,7 @@ def surmise_emulator(
     return emulator(x=x, theta=theta, f=outputs.T, method=method, args=arguments)
 
 
-def ptlmc(emulator: Any, y: Floats, steps: int, method: str, **arguments: Any) -> Peer:
+def ptlmc(emulator: Any, y: Floats, steps: int, name: str) -> Peer:
     """surmise's sampler, on its own emulator of outputs whose errors are 1. It cannot be extended."""
 
     def stages(density: Density, seed: int) -> Stages:
@@ -254,7 +266,8 @@ def ptlmc(emulator: Any, y: Floats, steps: int, method: str, **arguments: Any) -
                 return prior.log_density(np.atleast_2d(theta))[:, None]
 
         surmise.set_RNG(rng)
-        sizes = PTLMC | {"samplesPerChain": steps, "nSamples": steps * PTLMC["nChains"]}
+        method, chains = PTLMC[name]
+        sizes = chains | {"samplesPerChain": steps, "nSamples": steps * chains["nChains"]}
         with watched() as found:
             surmise.calibrator(
                 emu=emulator,
@@ -263,7 +276,7 @@ def ptlmc(emulator: Any, y: Floats, steps: int, method: str, **arguments: Any) -
                 yvar=np.ones(len(y)),
                 thetaprior=Prior,
                 method=method,
-                args={"sampler": "PTLMC", "theta0": None, "verbose": False, **sizes, **arguments},
+                args={"sampler": "PTLMC", "theta0": None, "verbose": False, **sizes},
             )
         yield lambda: Stage.of_chains(found[0].chains, burnt=1 - found[0].kept_seconds / found[0].seconds)
 

@@ -12,7 +12,7 @@ from pathlib import Path
 
 import numpy as np
 from emulators_problems import FAYANS_WILD
-from peers import GRADIENT_FREE, Density, Peer, nuts, ptlmc, surmise_emulator
+from peers import GRADIENT_FREE, PTLMC, Density, Peer, nuts, ptlmc, surmise_emulator
 from real_leads import Comparison
 from real_plot import plot
 from real_potential import potential_of
@@ -21,12 +21,8 @@ from trials import OURS, PEER_ESS, Entry, Results, our_trial, over_seeds, peer_t
 
 import bandhpc as bh
 
-SURMISE = {
-    "surmise": {"method": "mlbayeswoodbury", "myusedir": False},  # its Woodbury likelihood, without gradients
-    "surmise-gradients": {"method": "directbayeswoodbury"},
-    "surmise-default": {"method": "directbayes"},
-}
-PEERS = (*GRADIENT_FREE, "numpyro", *SURMISE)
+NUTS_CHAINS = {"numpyro": 1, "numpyro-8": 8}
+PEERS = (*GRADIENT_FREE, *NUTS_CHAINS, *PTLMC)
 # nautilus goes first, since it slows down with every library that is loaded.
 USUAL = (
     OURS,
@@ -41,7 +37,7 @@ USUAL = (
 )
 
 
-def surmise(problem: str, tables: Tables, components: int, steps: int, options: dict[str, object]) -> Peer:
+def surmise(problem: str, tables: Tables, components: int, steps: int, name: str) -> Peer:
     """With as many components as ours. It takes only independent errors, so the outputs are whitened."""
     runs, whitening = tables.runs, np.linalg.inv(np.linalg.cholesky(tables.data.cov))
     outputs = np.nan_to_num(runs.outputs) @ whitening.T
@@ -49,7 +45,7 @@ def surmise(problem: str, tables: Tables, components: int, steps: int, options: 
     wild, arguments = (FAYANS_WILD, {"epsilonImpute": 1.0}) if problem == "fayans" else ((), {})
     rows = ~np.isin(np.arange(len(runs)), wild)
     emulator = surmise_emulator(runs.theta[rows], outputs[rows], "PCGPwM", components, **arguments)
-    return ptlmc(emulator, whitening @ tables.data.y, steps, **options)
+    return ptlmc(emulator, whitening @ tables.data.y, steps, name)
 
 
 def measure(problem: str, samplers: list[str], given: argparse.Namespace, results: Results) -> None:
@@ -63,10 +59,12 @@ def measure(problem: str, samplers: list[str], given: argparse.Namespace, result
         return Entry(problem, f"{OURS} {ess}", np.inf, given.seeds, trials)
 
     def theirs(name: str) -> Entry:
-        if name in SURMISE:
-            peer = surmise(problem, tables, model.predictor.components, given.steps, SURMISE[name])
+        if name in PTLMC:
+            peer = surmise(problem, tables, model.predictor.components, given.steps, name)
+        elif name in NUTS_CHAINS:
+            peer = nuts(potential_of(model, data), NUTS_CHAINS[name])
         else:
-            peer = nuts(potential_of(model, data)) if name == "numpyro" else GRADIENT_FREE[name]
+            peer = GRADIENT_FREE[name]
         density = Density.of(model, data)
         trials = over_seeds(
             given.seeds,

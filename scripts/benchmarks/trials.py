@@ -1,8 +1,9 @@
 """Runs of a sampler, ours or a peer, cut down to what the comparisons need."""
 
+import io
 import json
 from collections.abc import Callable, Sequence
-from contextlib import suppress
+from contextlib import redirect_stderr, redirect_stdout, suppress
 from dataclasses import asdict, dataclass, field
 from importlib import import_module
 from pathlib import Path
@@ -56,7 +57,8 @@ def peer_trial(peer: Peer, density: Density, seed: int, ess: float, cap: float) 
     stages, seconds, first, last, evidence = peer.stages(density, seed), 0.0, None, None, None
 
     def advance() -> Callable[[], Stage]:
-        with capped(cap - seconds):
+        # emcee prints whatever interrupts its likelihood.
+        with redirect_stdout(io.StringIO()), redirect_stderr(io.StringIO()), capped(cap - seconds):
             return next(stages)
 
     with suppress(OutOfTime, StopIteration):
