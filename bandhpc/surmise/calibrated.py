@@ -85,9 +85,8 @@ class prediction:
     Calling it gives the mean, or with a number that many draws.
     """
 
-    info: dict[
-        str, Any
-    ]  # "mean" and "var" (n,), "rnd" (draws, n), and "y" if these rows are those that were measured
+    # "mean" and "var" (n,), "rnd" (draws, n), and "y" if these rows are those that were measured
+    info: dict[str, Any]
 
     @classmethod
     def of(cls, surrogate: Surrogate, x: Any, theta: Floats, y: Floats | None, seed: int) -> "prediction":

@@ -10,6 +10,7 @@ from bandhpc.calibration.calibrate import calibrate
 from bandhpc.calibration.result import Result
 from bandhpc.core.data import Data
 from bandhpc.core.errors import InputError
+from bandhpc.core.names import quoted
 from bandhpc.models.model import Model
 from bandhpc.models.posterior import Posterior
 from bandhpc.parallel.team import Communicator, Team, open_team
@@ -24,7 +25,8 @@ from bandhpc.surmise.surrogate import Fitted, Foreign, Surrogate
 
 __all__ = ["calibrator", "prediction", "thetadist"]
 
-METHODS = ("directbayes", "directbayeswoodbury", "mlbayes", "mlbayeswoodbury")
+_WITH_CLASSIFIER = ("mlbayes", "mlbayeswoodbury")
+METHODS = ("directbayes", "directbayeswoodbury", *_WITH_CLASSIFIER)
 _OF_CALIBRATE = ("seed", "ess", "output", "chains", "max_calls", "tiles")
 _OF_THE_FRONT = ("normalised", "allow_unconverged")
 _SAVED = [key for key in (*_OF_CALIBRATE, *_OF_THE_FRONT) if key != "output"]
@@ -112,10 +114,7 @@ class calibrator:
     def fit(self, args: Args = None) -> None:
         """Sample, with the emulator as it now is. `args` add to the calibrator's for this once."""
         given = self.args | as_args(args)
-        classifiers = _CLASSIFIERS if self.method.startswith("ml") else ()
-        notices = unused(
-            given, (*_OF_CALIBRATE, *_OF_THE_FRONT, *classifiers), f"calibrator {self.method}", _SELF_TUNING
-        )
+        notices = _idle_arguments(given, self.method)
         with open_team(self._comm) as team:
             allowed = switch(given.get("allow_unconverged", False), 'args["allow_unconverged"]')
             surrogate = _surrogate_of(self.emu)
@@ -129,7 +128,7 @@ class calibrator:
         self.warnings = notices + more + result.warnings
         # What a file keeps of these arguments.
         self._settings = {key: np.asarray(given[key]).item() for key in _SAVED if key in given}
-        self._classified = any(given.get(key) is not None for key in classifiers)
+        self._classified = _classifier(given, self.method) is not None
         known = surrogate.warnings if isinstance(surrogate, Fitted) else []
         if result.converged:
             report([each for each in result.warnings if each not in known], given)
@@ -194,11 +193,9 @@ class calibrator:
             with open_team(None) as team:
                 posterior = loaded._confront(loaded._surrogate, args, team)[0]
         loaded.theta = thetadist(archive.result(), posterior, bool(args.get("allow_unconverged")))
-        loaded.warnings, loaded._settings, loaded._classified = (
-            values["warnings"],
-            values["args"],
-            values["classified"],
-        )
+        loaded.warnings = values["warnings"]
+        loaded._settings = values["args"]
+        loaded._classified = values["classified"]
         return loaded
 
     load_prediction = staticmethod(prediction.load_from)
@@ -208,18 +205,33 @@ class calibrator:
     ) -> tuple[Posterior, list[str]]:
         predictor, columns = surrogate.at(self.x)
         data, notices = data_at(columns, self.y, self._yvar)
-        classifiers = [
-            args[key] for key in _CLASSIFIERS if self.method.startswith("ml") and args.get(key) is not None
-        ]
-        if len(classifiers) > 1:
-            raise InputError('args: "clf" and "clf_method" are two names of one thing. Give one.')
-        if self.method.startswith("ml") and not classifiers:
+        classifier = _classifier(args, self.method)
+        if self.method in _WITH_CLASSIFIER and classifier is None:
             notices.append(f'Without args["clf"], {self.method} is the same as directbayes.')
         normalised = switch(args["normalised"], 'args["normalised"]') if "normalised" in args else None
-        prior = prior_of(
-            self._thetaprior, team, normalised=normalised, classifier=next(iter(classifiers), None)
-        )
+        prior = prior_of(self._thetaprior, team, normalised=normalised, classifier=classifier)
         return Posterior(Model(predictor, prior), data), notices
+
+
+def _idle_arguments(args: dict[str, Any], method: str) -> list[str]:
+    place = f"calibrator {method}"
+    classifiers = {key: args[key] for key in _CLASSIFIERS if key in args}
+    others = {key: value for key, value in args.items() if key not in classifiers}
+    notices = unused(others, (*_OF_CALIBRATE, *_OF_THE_FRONT, *_CLASSIFIERS), place, _SELF_TUNING)
+    if classifiers and method not in _WITH_CLASSIFIER:
+        instead = method.replace("direct", "ml")
+        notices.append(
+            f'{place}: the classifier in {quoted(classifiers)} has no effect. To apply it, use method="{instead}".'
+        )
+    return notices
+
+
+def _classifier(args: dict[str, Any], method: str) -> Any:
+    """None unless one is given to a method that takes it."""
+    given = [args[key] for key in _CLASSIFIERS if method in _WITH_CLASSIFIER and args.get(key) is not None]
+    if len(given) > 1:
+        raise InputError('args: "clf" and "clf_method" are two names of one thing. Give one.')
+    return next(iter(given), None)
 
 
 def _surrogate_of(emu: Any) -> Surrogate:

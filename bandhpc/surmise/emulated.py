@@ -32,11 +32,9 @@ class prediction:
             if not isinstance(surrogate, Fitted):
                 raise InputError("theta: expected the points at which to predict, but found None.")
             theta = surrogate.recipe.table.theta
-        self._surrogate, self._x, self._return_grad = (
-            surrogate,
-            None if x is None else np.copy(x),
-            return_grad,
-        )
+        self._surrogate = surrogate
+        self._x = None if x is None else np.copy(x)
+        self._return_grad = return_grad
         self._theta = as_theta(theta, surrogate.parameters)
         self._predictor, self._columns = surrogate.at(x)
         self.gaussian = self._at(self._theta)  # in bandhpc's shapes

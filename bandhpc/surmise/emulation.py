@@ -207,10 +207,8 @@ class emulator:
             points = None if theta is None else as_theta(theta, table.theta.shape[1])
             runs = _others(table.theta, points, "theta", notices)
             if cal is not None:
-                heights, typical = (
-                    cal.theta.lpdf(table.theta)[:, 0],
-                    cal.theta.lpdf(cal.info["thetarnd"][:1]).item(),
-                )
+                heights = cal.theta.lpdf(table.theta)[:, 0]
+                typical = cal.theta.lpdf(cal.info["thetarnd"][:1]).item()
                 runs &= heights >= min(
                     typical - FAR_BELOW, np.sort(heights)[-RUNS_TO_KEEP * table.theta.shape[1] :][0]
                 )

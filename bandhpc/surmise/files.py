@@ -91,10 +91,8 @@ class Archive:
 
     def put_result(self, result: Result) -> None:
         self._put("result", replace(result, draws={}, predictions=None))
-        self.values["parameters"], self.arrays["draws"] = (
-            result.parameters,
-            np.array(list(result.draws.values())),
-        )
+        self.values["parameters"] = result.parameters
+        self.arrays["draws"] = np.array(list(result.draws.values()))
         if result.predictions:
             self._put("predictions", result.predictions)
 

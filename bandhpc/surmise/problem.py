@@ -97,10 +97,8 @@ def _usable(classifier: Any, parameters: int, *, by_name: bool) -> Any:
         raise InputError(
             f'args["clf"]: expected a fitted classifier with predict_proba, but found {classifier!r}.'
         )
-    features, with_products = (
-        getattr(classifier, "n_features_in_", parameters),
-        parameters * (parameters + 3) // 2,
-    )
+    features = getattr(classifier, "n_features_in_", parameters)
+    with_products = parameters * (parameters + 3) // 2
     if features == with_products:
         return _OfProducts(classifier, None)
     if features != parameters:

@@ -117,10 +117,8 @@ class Passthrough:
         own = np.array(own) if isinstance(own, list | tuple) else own
 
         def outputs(theta: Floats) -> Floats:
-            found, shape = (
-                as_floats(self.function(own.copy(), theta), "passthroughfunc"),
-                (len(own), len(theta)),
-            )
+            found = as_floats(self.function(own.copy(), theta), "passthroughfunc")
+            shape = (len(own), len(theta))
             if found.shape != shape and not (1 in shape and found.shape == (max(shape),)):
                 raise InputError(
                     f"passthroughfunc: expected shape {shape}, a row for each x and a column for each theta, but found "

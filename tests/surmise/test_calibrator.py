@@ -109,8 +109,11 @@ def test_the_draws_of_a_run_that_did_not_converge_are_withheld(line, direct):
 def test_the_generator_decides_and_idle_arguments_are_reported(line, direct):
     def draws(seed):
         set_RNG(np.random.default_rng(seed))
-        with pytest.warns(SurmiseWarning, match='"sampler", "clf" have no effect'):
-            cal = calibrator(emu=direct, **line.data, args={"sampler": "PTLMC", "clf": 0, "ess": 100})
+        with pytest.warns(SurmiseWarning) as caught:
+            cal = calibrator(emu=direct, **line.data, args={"sampler": "PTLMC", "clf_method": 0, "ess": 100})
+        sampler, classifier = (str(each.message) for each in caught[:2])
+        assert '"sampler" has no effect' in sampler
+        assert '"clf_method" has no effect. To apply it, use method="mlbayes"' in classifier
         return cal.theta.rnd(5).tolist()
 
     assert draws(1) == draws(1) != draws(2)
