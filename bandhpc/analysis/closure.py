@@ -45,15 +45,16 @@ class Closure:
         return shares
 
     def summary(self) -> str:
+        heading = f"{len(self.runs)} closure tests, of which {self.converged.sum()} converged."
+        return "\n".join([heading, *table_lines(self.rows())])
+
+    def rows(self) -> list[list[str]]:
         table = np.array([self.coverage(level) for level in LEVELS]).T
         rows = [
             [name, *(f"{each:.0%}" for each in row)]
             for name, row in zip((*self.parameters, "all"), [*table, table.mean(axis=0)], strict=True)
         ]
-        heading = (
-            f"{len(self.runs)} closure tests, of which {self.converged.sum()} converged. The intervals cover:"
-        )
-        return "\n".join([heading, *table_lines([["", *(f"of {level:.0%}" for level in LEVELS)], *rows])])
+        return [["parameter", *(f"covered by {level:.0%}" for level in LEVELS)], *rows]
 
 
 def closure(
@@ -77,20 +78,10 @@ def closure(
     with open_team(comm) as team:
         if not isinstance(runs, Runs) or not isinstance(data, Data):
             raise InputError("closure: expected Runs(theta, outputs), a prior, and Data(y, sd=...).")
-        if data.counts:
-            raise InputError("closure draws Gaussian noise, but the data are counts.")
-        if data.varies:
-            raise InputError(
-                "closure needs a W that does not depend on the parameters, to draw its noise from."
-            )
         seed, ess = whole_number(seed, "seed", least=0), whole_number(ess, "ess", least=1)
-        sound = np.where(junk_outputs(runs), np.nan, runs.outputs)
-        measured = sound[:, data.columns_in(runs.observables, runs.outputs.shape[1], "the runs")]
         prior = as_prior(prior)
-        theta = _in_order_of(prior, runs)
-        complete = np.flatnonzero(np.isfinite(measured).all(axis=1) & (prior.log_density(theta) > -np.inf))
-        what = f"of {len(complete)} complete runs within the prior, half may be held out: tests"
-        tests = whole_number(tests, what, least=1, most=len(complete) // 2)
+        theta, measured, complete = candidates(runs, prior, data)
+        tests = checked_tests(data, len(complete), tests)
         rng = stream(seed, Purpose.CLOSURE)
         held = np.sort(rng.choice(complete, tests, replace=False))
         emulator = emulate(
@@ -124,6 +115,25 @@ def closure(
                 np.array, zip(*team.farm(test, tests, label="Closure"), strict=True)
             )
         return Closure(model.prior.names, held, truths, means, sds, ranks, converged)
+
+
+def candidates(runs: Runs, prior: Prior, data: Data) -> tuple[Floats, Floats, Integers]:
+    """Each run's theta and measured outputs, and the rows that may be held out."""
+    sound = np.where(junk_outputs(runs), np.nan, runs.outputs)
+    measured = sound[:, data.columns_in(runs.observables, runs.outputs.shape[1], "the runs")]
+    theta = _in_order_of(prior, runs)
+    complete = np.isfinite(measured).all(axis=1) & (prior.log_density(theta) > -np.inf)
+    return theta, measured, np.flatnonzero(complete)
+
+
+def checked_tests(data: Data, complete: int, tests: int = DEFAULT_TESTS) -> int:
+    """Their number, if they can be made on these data and so many `complete` runs."""
+    if data.counts:
+        raise InputError("closure draws Gaussian noise, but the data are counts.")
+    if data.varies:
+        raise InputError("closure needs a W that does not depend on the parameters, to draw its noise from.")
+    what = f"of {complete} complete runs within the prior, half may be held out: tests"
+    return whole_number(tests, what, least=1, most=complete // 2)
 
 
 def _in_order_of(prior: Prior, runs: Runs) -> Floats:

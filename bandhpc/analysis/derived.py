@@ -104,10 +104,8 @@ def _function(model: Model, quantity: Quantity, x: Floats | None, label: str, x_
         return stated(columns, *(each.copy() for each in grid.values()))
 
     def function(draws: dict[str, Floats]) -> Floats:
-        columns, count = (
-            {name: draws[name][:, None] for name in names},
-            max(map(len, draws.values()), default=1),
-        )
+        columns = {name: draws[name][:, None] for name in names}
+        count = max(map(len, draws.values()), default=1)
         values = as_floats(users_answer(call, columns, label), label)
         try:
             values = np.broadcast_to(values, (count, size))

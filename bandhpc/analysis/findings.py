@@ -6,7 +6,7 @@ from typing import TypeVar
 import numpy as np
 from scipy import stats
 
-from bandhpc.analysis.closure import LEVELS, Closure
+from bandhpc.analysis.closure import Closure
 from bandhpc.analysis.derived import DerivedBand
 from bandhpc.analysis.optimum import Optimum
 from bandhpc.analysis.sensitivity import Sensitivity
@@ -77,20 +77,22 @@ def _of_tension(found: Tension) -> Finding:
 
 
 def _of_closure(found: Closure) -> Finding:
-    tests, table = len(found.runs), np.array([found.coverage(level) for level in LEVELS]).T
-    shares = found.coverage(0.9)
+    tests, shares = len(found.runs), found.coverage(0.9)
     note = (
         f"{found.converged.sum()} of {tests} converged. The 90% intervals cover the truth {shares.mean():.0%} of the "
         f'time, and least for "{found.parameters[shares.argmin()]}", at {shares.min():.0%}.'
     )
-    rows = [["parameter", *(f"covered by {level:.0%}" for level in LEVELS)]] + [
-        [name, *(f"{each:.0%}" for each in row)] for name, row in zip(found.parameters, table, strict=True)
-    ]
     arrays = {key: getattr(found, key) for key in ("truths", "means", "sds", "ranks")}
     alarming = bool(stats.binom.cdf(round(shares.min() * tests), tests, 0.9) * len(shares) < ALARM)
     note += " That is expected where the design does not follow the prior, and otherwise a fault." * alarming
     return Finding(
-        "closure", TITLES["closure"], note, rows, arrays, {"parameters": list(found.parameters)}, alarming
+        "closure",
+        TITLES["closure"],
+        note,
+        found.rows(),
+        arrays,
+        {"parameters": list(found.parameters)},
+        alarming,
     )
 
 

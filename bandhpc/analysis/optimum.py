@@ -77,9 +77,7 @@ def find_map(
             raise InputError(
                 f"The likelihood of {model.label} is zero at all {starts * DRAWS_A_START} draws to start from."
             )
-        best, likelihood = (
-            dict(zip(prior.names, theta[0].tolist(), strict=True)),
-            reached[0] - prior.log_density(theta[:1]),
-        )
+        best = dict(zip(prior.names, theta[0].tolist(), strict=True))
+        likelihood = reached[0] - prior.log_density(theta[:1])
         found_by = int((reached > reached[0] - SAME_HEIGHT).sum())
         return Optimum(best, float(likelihood[0]), float(reached[0]), found_by, theta, reached)

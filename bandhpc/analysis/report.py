@@ -13,7 +13,6 @@ from bandhpc.analysis import plots
 from bandhpc.calibration.average import Average
 from bandhpc.calibration.result import Result
 from bandhpc.core.errors import InputError
-from bandhpc.sampling.standing import MAJOR
 from bandhpc.storage.files import PathLike, check_writable, replacing
 
 MOST_MODELS = 6  # of an average, that get sections of their own
@@ -82,7 +81,7 @@ def _verdict(result: Result | Average) -> Iterator[str]:
         yield f"<ul>{''.join(f'<li>{escape(each)}</li>' for each in cautions)}</ul>"
     evidence = f"The evidence is ln Z = {result.log_evidence:.2f} ± {result.log_evidence_error:.2f}."
     missing = result.no_evidence if isinstance(result, Result) else None
-    yield f"<p>{missing or evidence}</p></div>"
+    yield f"<p>{escape(' '.join([*result.likelihood_notes, missing or evidence]))}</p></div>"
 
 
 def _alarms(result: Result | Average) -> list[str]:
@@ -110,12 +109,9 @@ def _of_average(result: Average) -> Iterator[str]:
     yield from _figure(plots.probabilities, result, "The most probable models, with Monte Carlo errors.")
     yield from _figure(plots.bands, result, "The averaged predictions over the data.")
     yield from _of_checks(result, 2, "derived")
-    chances = result.model_probabilities
-    for name in sorted((name for name in chances if chances[name] > MAJOR), key=chances.__getitem__)[::-1][
-        :MOST_MODELS
-    ]:
-        yield f"<h2>{escape(name)}</h2>"
-        yield from _of_model(result.models[name], 3)
+    for own in list(result.probable().values())[:MOST_MODELS]:
+        yield f"<h2>{escape(own.name)}</h2>"
+        yield from _of_model(own, 3)
 
 
 def _of_model(result: Result, level: int) -> Iterator[str]:

@@ -8,7 +8,7 @@ from scipy.stats import qmc
 
 from bandhpc.core.arrays import Floats, whole_number
 from bandhpc.core.data import Data
-from bandhpc.core.errors import InputError, ModelError
+from bandhpc.core.errors import InputError
 from bandhpc.core.names import Names
 from bandhpc.core.prior import Prior
 from bandhpc.models.model import Model
@@ -43,24 +43,14 @@ def sensitivity(
     with open_team(comm) as team:
         observer = Posterior(model, data).observer
         prior, seed = observer.model.prior, whole_number(seed, "seed", least=0)
-        if not (size := len(prior)):
-            raise InputError(f"sensitivity: {model.label} has no parameters.")
+        size, groups = len(prior), independent_groups(observer.model)
         power = (whole_number(points, "points", least=64, most=2**22) // REPLICATES - 1).bit_length()
         team.require_same({"prior": prior.fingerprint(), "points": power, "seed": seed})
         z = np.vstack([_pairs(prior, power, stream(seed, Purpose.SOBOL, each)) for each in range(REPLICATES)])
-        groups = prior.groups()
-        if len(groups) == 1 < size:
-            raise InputError(
-                f"sensitivity: Sobol's indices need independent parameters, but the prior of {model.label} ties all "
-                "of them together. Give it a model with an independent prior."
-            )
         swaps = [np.isin(np.arange(size), group) for group in groups]
 
         def predict(at: Floats) -> Floats:
-            means = observer.predict(prior.theta(at)).mean
-            if np.isnan(means).any():
-                raise ModelError(f"Some calls of {model.label} failed, so the rest would be a biased sample.")
-            return means
+            return observer.predict_all(prior.theta(at), None).mean
 
         def sums(pairs: Floats) -> Floats:
             """Saltelli's and Jansen's estimators, about a centre that keeps a large mean from drowning them."""
@@ -82,6 +72,18 @@ def sensitivity(
         errors = indices.std(axis=0, ddof=1) / np.sqrt(REPLICATES)
         names = tuple(", ".join(prior.names[column] for column in group) for group in groups)
         return Sensitivity(names, data.names, *indices.mean(axis=0), *errors)
+
+
+def independent_groups(model: Model) -> list[list[int]]:
+    """The columns of each set of parameters that gets an index."""
+    if not len(model.prior):
+        raise InputError(f"sensitivity: {model.label} has no parameters.")
+    if len(groups := model.prior.groups()) == 1 < len(model.prior):
+        raise InputError(
+            f"sensitivity: Sobol's indices need independent parameters, but the prior of {model.label} ties all "
+            "of them together. Give it a model with an independent prior."
+        )
+    return groups
 
 
 def _pairs(prior: Prior, power: int, rng: np.random.Generator) -> Floats:

@@ -13,7 +13,7 @@ from bandhpc.calibration.result import Derived, Result
 from bandhpc.calibration.summaries import from_logarithm, table_lines, verdict_lines
 from bandhpc.core.arrays import Floats
 from bandhpc.core.errors import InputError
-from bandhpc.core.names import positions
+from bandhpc.core.names import positions, quoted
 from bandhpc.sampling.evidence import Estimate
 from bandhpc.sampling.odds import Jumps, Probabilities
 from bandhpc.sampling.plan import Purpose, stream
@@ -71,6 +71,14 @@ class Average:
         return int(self.settings["seed"])
 
     @property
+    def likelihood_notes(self) -> list[str]:
+        """A sentence for each likelihood that is not the Gaussian one."""
+        users: dict[str, list[str]] = {}
+        for each in (each for each in self.models.values() if "likelihood" in each.settings):
+            users.setdefault(each.settings["likelihood"], []).append(each.name)
+        return [f"The likelihood of {quoted(names)} is {likelihood}." for likelihood, names in users.items()]
+
+    @property
     def predictions(self) -> Prediction | None:
         """Averaged, at the data's points."""
         parts = {name: own for name in self.contributing() if (own := self.models[name].predictions)}
@@ -87,16 +95,20 @@ class Average:
         positions(list(functions), list(self.models), wanted_by="the functions", offered_by="the result")
         positions(self.contributing(), list(functions), wanted_by="the result", offered_by="the functions")
         parts = {name: self.models[name].derived(functions[name]) for name in self.contributing()}
-        if (
-            len(shapes := {name: each.mean.shape for name, each in parts.items()})
-            and len(set(shapes.values())) > 1
-        ):
+        shapes = {name: each.mean.shape for name, each in parts.items()}
+        if len(set(shapes.values())) > 1:
             raise InputError(f"derived: every model must give one shape, but found {shapes}.")
         return self.combined(parts, DERIVED_DRAWS)
 
     def contributing(self) -> list[str]:
         """The models that are probable enough to change a prediction."""
         return [name for name, value in self.model_probabilities.items() if value > LEAST_PROBABILITY]
+
+    def probable(self) -> dict[str, Result]:
+        """The models that were sampled for their draws too, from the most probable down."""
+        chances = self.model_probabilities
+        ordered = sorted(chances, key=lambda name: -chances[name])
+        return {name: self.models[name] for name in ordered if chances[name] > MAJOR}
 
     def combined(self, parts: Mapping[str, Prediction], draws: int) -> Prediction:
         """The average of these models' predictions, by their probabilities."""
@@ -109,9 +121,7 @@ class Average:
 
     def summary(self) -> str:
         """The verdict, a table of the models, and the posterior of each probable one, as text."""
-        chances = self.model_probabilities
-        ordered = (self.models[name] for name in sorted(chances, key=lambda name: -chances[name]))
-        posteriors = [own for own in ordered if chances[own.name] > MAJOR and (own.draws or own.checks)]
+        posteriors = [own for own in self.probable().values() if own.draws or own.checks]
         return "\n".join(
             [
                 *verdict_lines(f"Average of {len(self.models)} models", self.converged, self.warnings),
@@ -119,17 +129,16 @@ class Average:
                 "",
                 *(line for own in posteriors for line in _model_lines(own)),
                 *finding_lines(self.checks),
+                *self.likelihood_notes,
                 f"ln Z = {self.log_evidence:.3f} +- {self.log_evidence_error:.3f} for the average",
                 f"{self.calls} likelihood calls, seed {self.seed}",
             ]
         )
 
     def model_rows(self) -> list[list[str]]:
-        logs, errors, results = (
-            self._probabilities.logs,
-            self._probabilities.log_errors,
-            list(self.models.values()),
-        )
+        logs = self._probabilities.logs
+        errors = self._probabilities.log_errors
+        results = list(self.models.values())
         rows = [["model", "prior", "probability", "+-", "ln Z", "+-", "by jumps", "+-", "calls"]]
         order = np.argsort(-logs, kind="stable").tolist()
         for index in order:

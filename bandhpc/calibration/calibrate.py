@@ -6,9 +6,9 @@ from math import inf, isnan
 from typing import Any, TypedDict, Unpack, overload
 
 from bandhpc.calibration.average import Average
-from bandhpc.calibration.checkpoints import stored_run
+from bandhpc.calibration.checkpoints import open_run, stored_run
 from bandhpc.calibration.jobs import OneModel, SeveralModels
-from bandhpc.calibration.methods import ByMethod
+from bandhpc.calibration.methods import ByMethod, refuse_beside_method
 from bandhpc.calibration.options import Options
 from bandhpc.calibration.problem import Problem
 from bandhpc.calibration.result import Result
@@ -25,8 +25,7 @@ from bandhpc.models.observer import require_same_observables
 from bandhpc.models.posterior import Posterior
 from bandhpc.parallel.team import Communicator, Team
 from bandhpc.sampling.sampler import DEFAULT_ESS
-from bandhpc.storage.files import PathLike, as_output
-from bandhpc.storage.workspace import resumable
+from bandhpc.storage.files import PathLike
 
 MOST_MODELS = 1024
 
@@ -78,9 +77,9 @@ def calibrate(
     `matrix_ranks` share each dense covariance; by default that follows from its size, the memory and the ranks.
     `moves` are added to the sampler's own, for all models or by their names. A `method` takes the sampler's place.
     """
-    with resumable(comm, lambda: as_output(output)) as (team, workspace):
+    with open_run(comm, output) as (team, workspace):
         models = distinct_models(model) if isinstance(model, list | tuple) else None
-        options = Options.checked(seed, ess, output, chains, max_calls, tiles, comm, len(models or [model]))
+        options = Options.checked(seed, ess, chains, max_calls, tiles, len(models or [model]))
         team.require_same({"the models": models and [each.name for each in models]})
         stored = stored_run(workspace, team)
 
@@ -88,16 +87,15 @@ def calibrate(
             shared = stored_matrix_ranks(stored, getattr(one, "name", ""), team.size)
             return Posterior(one, data, matrix_ranks=shared if matrix_ranks is None else matrix_ranks)
 
-        if method is not None and (models or moves or (chains, max_calls, tiles) != (None, None, None)):
-            raise InputError("method: it takes one model, and none of moves, chains, max_calls and tiles.")
+        if method is not None:
+            given = {"moves": moves, "chains": chains, "max_calls": max_calls, "tiles": tiles}
+            refuse_beside_method(given, several_models=bool(models))
         if models is None:
             (problem,) = _with_moves([Problem.of_posterior(posterior(model), team)], moves)
             job = OneModel if method is None else partial(ByMethod, as_plugin("method", method))
             return solve(job(problem, options.limits, team), options, team, workspace, stored)
-        problems, weights = (
-            _with_moves(_problems(models, posterior, team), moves),
-            [each.weight for each in models],
-        )
+        problems = _with_moves(_problems(models, posterior, team), moves)
+        weights = [each.weight for each in models]
         return solve(SeveralModels(problems, weights, options.limits, team), options, team, workspace, stored)
 
 
@@ -173,9 +171,9 @@ def sample(
     With `vectorized=False` it takes one theta (p,) and returns a number. To average several, give dictionaries
     by their names: of the functions, which must keep every constant, of the priors, and of any prior `weights`.
     """
-    with resumable(comm, lambda: as_output(output)) as (team, workspace):
+    with open_run(comm, output) as (team, workspace):
         count = len(log_likelihood) if isinstance(log_likelihood, Mapping) else 1
-        options = Options.checked(seed, ess, output, chains, max_calls, tiles, comm, count)
+        options = Options.checked(seed, ess, chains, max_calls, tiles, count)
         stored = stored_run(workspace, team)
         if isinstance(log_likelihood, Mapping):
             problems, shares = _named_functions(log_likelihood, prior, weights or {}, vectorized=vectorized)

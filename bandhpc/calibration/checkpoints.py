@@ -5,19 +5,34 @@ import os
 import shutil
 import time
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from pathlib import Path
 
 from bandhpc.calibration.result_file import Stored, read_stored, write_stored
 from bandhpc.core.errors import InputError
-from bandhpc.parallel.team import Team
-from bandhpc.storage.files import check_writable, replacing
-from bandhpc.storage.workspace import Workspace
+from bandhpc.parallel.launch import refuse_split_launch
+from bandhpc.parallel.team import Communicator, Team
+from bandhpc.storage.files import as_output, check_writable, replacing
+from bandhpc.storage.workspace import Workspace, resumable
 
 SAVE_SECONDS = 60.0
 RUN_PER_SAVE = 100  # times as long as a save takes
 VARIABLE = "BANDHPC_SAVE_SECONDS"
 
 logger = logging.getLogger(__name__)
+
+
+def open_run(
+    comm: Communicator | None, output: object
+) -> AbstractContextManager[tuple[Team, Workspace | None]]:
+    """A team, and the workspace of the user's `output=` if there is one. Collective."""
+
+    def path() -> Path | None:
+        if output is not None:
+            refuse_split_launch(comm)
+        return as_output(output)
+
+    return resumable(comm, path)
 
 
 def stored_run(workspace: Workspace | None, team: Team) -> Stored | None:

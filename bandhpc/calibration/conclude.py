@@ -73,6 +73,8 @@ def conclude(
             predictions = predict_at(theta, posterior, team, count=count, seed=plan.seed)
         warnings += [] if brief or posterior.model.likelihood else _misfit(predictions, posterior.data)
     shared = (posterior and posterior.matrix_ranks) or 1
+    likelihood = posterior and posterior.model.likelihood
+    own_likelihood = {"likelihood": str(likelihood)} if likelihood else {}
     columns = np.ascontiguousarray(theta.T).reshape(len(prior), *log_likelihood.shape)
     result = Result(
         name=problem.name,
@@ -83,7 +85,7 @@ def conclude(
         diagnostics=state.diagnostics,
         calls=calls.total,
         failed_calls=calls.failed,
-        settings={**asdict(plan), **limits, "matrix_ranks": shared, "finished": finished},
+        settings={**asdict(plan), **limits, "matrix_ranks": shared, "finished": finished} | own_likelihood,
         fingerprint=problem.fingerprint | {"models": None},
         backdrop=Backdrop.of(problem, normal_scores, team if predictions and not brief else None, plan.seed),
         predictions=predictions,
@@ -115,7 +117,7 @@ def _information(z: Floats) -> float:
         return np.inf
     shares = np.histogram(z, edges)[0] / len(z)
     entropy = -xlogy(shares, shares / np.diff(edges)).sum()
-    return max(float((z**2).mean() / 2 + np.log(2 * np.pi) / 2 - entropy) / np.log(2), 0.0)
+    return max(float(((z**2).mean() / 2 + np.log(2 * np.pi) / 2 - entropy) / np.log(2)), 0.0)
 
 
 def _stored_predictions(posterior: Posterior, team: Team) -> int:

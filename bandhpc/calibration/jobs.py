@@ -49,8 +49,9 @@ class Job(Protocol[Progress, Found]):
 
 class OneModel:
     def __init__(self, problem: Problem, limits: Mapping[str, int], team: Team) -> None:
-        self._problem, self._limits, self._team, self.targets = problem, limits, team, [problem.target]
+        self._problem, self._limits, self._team = problem, limits, team
         self.problems: Sequence[Problem] = [problem]
+        self.targets = [problem.target]
 
     def fingerprint(self) -> dict[str, Any]:
         return self._problem.fingerprint | {"models": None, "method": None}
@@ -115,10 +116,8 @@ class SeveralModels:
         return not self._shortfalls(progress) and not self._disagreements(progress)
 
     def outlook(self, progress: Survey) -> Outlook:
-        standing, named = (
-            self._averaging.standing(progress),
-            zip(self.problems, progress.states, strict=True),
-        )
+        standing = self._averaging.standing(progress)
+        named = zip(self.problems, progress.states, strict=True)
         unfinished = [
             (each.name, state) for model, (each, state) in enumerate(named) if standing.shortfalls(model)
         ]
@@ -130,10 +129,8 @@ class SeveralModels:
         faults, notes = faults + self._disagreements(progress), []
         results = {}
         for model, (problem, state) in enumerate(zip(self.problems, progress.states, strict=True)):
-            major, own = (
-                standing.is_major(model),
-                state.diagnostics.shortfalls(limits["ess"], problem.prior.names),
-            )
+            major = standing.is_major(model)
+            own = state.diagnostics.shortfalls(limits["ess"], problem.prior.names)
             if own and not major:
                 own.insert(
                     0,

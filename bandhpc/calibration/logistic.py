@@ -33,9 +33,8 @@ class SparseLogistic:
         candidates = _candidates(points, labels) if mixed else []
         values = _values(candidates, points)
         while candidates and len(self.terms) < MOST_TERMS:
-            shortlist = np.argsort(-_promise(values, design, self._weights, labels), kind="stable")[
-                :SHORTLIST
-            ]
+            promise = _promise(values, design, self._weights, labels)
+            shortlist = np.argsort(-promise, kind="stable")[:SHORTLIST]
             fits = {int(each): _fit(np.vstack([design, values[each]]), labels) for each in shortlist}
             best = max(fits, key=lambda each: fits[each][1])
             if fits[best][1] - height < np.log(len(labels)) / 2 + np.log(len(candidates)) / 2:

@@ -36,6 +36,12 @@ class Draws:
     log_evidence_error: float = np.nan
 
 
+def refuse_beside_method(options: Mapping[str, object], *, several_models: bool) -> None:
+    """`options` are those of `calibrate`, of which some are for the sampler alone."""
+    if several_models or any(map(options.get, ("moves", "chains", "max_calls", "tiles"))):
+        raise InputError("method: it takes one model, and none of moves, chains, max_calls and tiles.")
+
+
 class ByMethod(OneModel):
     """`method(posterior, *, comm, seed, ess)` is called on every rank, and the first one's draws count."""
 
@@ -53,7 +59,8 @@ class ByMethod(OneModel):
         return super().fingerprint() | {"method": digest(code, repr(options))}
 
     def start(self, plan: Plan) -> State:
-        team, self._called = self._team, True
+        team = self._team
+        self._called = True
         with team.in_groups(team.size):
             options = {
                 "comm": team.group.comm if team.size > 1 else None,

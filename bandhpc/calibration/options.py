@@ -1,13 +1,9 @@
 """The options that every calibration takes, checked."""
 
 from dataclasses import dataclass
-from pathlib import Path
 from typing import Any
 
 from bandhpc.core.arrays import whole_number
-from bandhpc.parallel.launch import refuse_split_launch
-from bandhpc.parallel.team import Communicator
-from bandhpc.storage.files import as_output
 
 DEFAULT_CHAINS = 4
 DEFAULT_CALLS = 20_000_000
@@ -21,19 +17,10 @@ MOST_CHAINS = 4096
 class Options:
     plan: dict[str, int | None]  # None where the user left it open
     limits: dict[str, int]  # ess and max_calls
-    output: Path | None
 
     @classmethod
     def checked(
-        cls,
-        seed: Any,
-        ess: Any,
-        output: Any,
-        chains: Any,
-        max_calls: Any,
-        tiles: Any,
-        comm: Communicator | None,
-        models: int = 1,
+        cls, seed: Any, ess: Any, chains: Any, max_calls: Any, tiles: Any, models: int = 1
     ) -> "Options":
         def optional(value: object, what: str, least: int, most: int | None = None) -> int | None:
             return None if value is None else whole_number(value, what, least=least, most=most)
@@ -45,7 +32,5 @@ class Options:
             "tiles": optional(tiles, "tiles", 1, 2**20),
         }
         default_calls = max(DEFAULT_CALLS, CALLS_AN_ESS * ess, CALLS_A_MODEL * models)
-        if output is not None:
-            refuse_split_launch(comm)
         limits = {"ess": ess, "max_calls": optional(max_calls, "max_calls", 1) or default_calls}
-        return cls(plan, limits, as_output(output))
+        return cls(plan, limits)

@@ -9,7 +9,7 @@ from scipy import stats
 
 from bandhpc.core.arrays import Floats, as_floats
 from bandhpc.core.errors import InputError, ModelError
-from bandhpc.core.plugins import name_of
+from bandhpc.core.plugins import as_plugin, name_of
 from bandhpc.core.prior import Prior
 from bandhpc.sampling.moves import accepted
 from bandhpc.sampling.target import log_prior
@@ -35,10 +35,8 @@ class OwnMove:
         for tile, rng in enumerate(generators):
             own = theta[tile::tiles]
             proposed, correction = self._proposed(own.reshape(-1, size), rng)
-            moved[tile::tiles], corrections[tile::tiles] = (
-                proposed.reshape(own.shape),
-                correction.reshape(own.shape[:2]),
-            )
+            moved[tile::tiles] = proposed.reshape(own.shape)
+            corrections[tile::tiles] = correction.reshape(own.shape[:2])
         with np.errstate(all="ignore"):  # outside the prior
             new_scores, there = prior.scores_and_log_slopes(moved)
             changed = moved != theta
@@ -52,6 +50,7 @@ class OwnMove:
         """A sound move leaves the prior as it is. That takes no likelihood, and shows most wrong corrections."""
         rng = np.random.default_rng(0)
         start = self.prior.copula.independent(self.prior.draw_scores(TRIAL_POINTS, rng))[None]
+        self._require_repeatable(start)
         z = start
         for _ in range(TRIAL_STEPS):
             moved, corrections = self(z, [rng])
@@ -62,20 +61,34 @@ class OwnMove:
         scores = np.abs(shifts.mean(axis=0)) * np.sqrt(TRIAL_POINTS) / (shifts.std(axis=0) + 1e-6)
         if scores.max() > stats.norm.isf(TRIAL_LEVEL / len(scores)):
             raise InputError(
-                f'The move "{name_of(self.propose)}" does not leave the prior as it is, so it would give a wrong '
+                f"{self._subject} does not leave the prior as it is, so it would give a wrong "
                 "posterior. It must be able to undo itself, and return ln q(old | new) - ln q(new | old), with any "
                 "Jacobian."
             )
+
+    def _require_repeatable(self, z: Floats) -> None:
+        first, second = (self(z, [np.random.default_rng(0)]) for _ in range(2))
+        if not all(map(np.array_equal, first, second)):
+            raise InputError(
+                f"{self._subject} proposes other values when it is given the same theta and rng, so no run could be "
+                "repeated or resumed. Take all of its random numbers from rng, and keep nothing between calls."
+            )
+
+    @property
+    def _subject(self) -> str:
+        return f'The move "{name_of(self.propose)}"'
 
     def _log_density(self, z: Floats) -> Floats:
         return log_prior(z) + self.prior.log_factor(self.prior.copula.correlated(z[0]))
 
     def _proposed(self, theta: Floats, rng: np.random.Generator) -> tuple[Floats, Floats]:
-        names, what, moved = self.prior.names, f'The move "{name_of(self.propose)}"', theta.copy()
+        names, moved = self.prior.names, theta.copy()
         try:
             returned = self.propose(dict(zip(names, theta.T.copy(), strict=True)), rng)
         except Exception as error:
-            raise ModelError(f"{what} raised {error!r}. The parameters are {list(names)}.") from error
+            raise ModelError(
+                f"{self._subject} raised {error!r}. The parameters are {list(names)}."
+            ) from error
         try:
             changes, correction = returned
             for name, values in changes.items():
@@ -83,6 +96,15 @@ class OwnMove:
             return moved, np.broadcast_to(as_floats(correction, "the correction"), len(theta))
         except (TypeError, ValueError, AttributeError) as error:
             raise InputError(
-                f"{what} must return a dictionary of new values ({len(theta)},) for some of {list(names)}, and ln of "
-                f"the backward over the forward density, which is 0 for a symmetric move ({error})."
+                f"{self._subject} must return a dictionary of new values ({len(theta)},) for some of "
+                f"{list(names)}, and ln of the backward over the forward density, which is 0 for a symmetric move "
+                f"({error})."
             ) from None
+
+
+def checked_moves(moves: Sequence[object], prior: Prior) -> tuple[OwnMove, ...]:
+    """Each is a function or a plug-in's name, and is tried on the prior."""
+    own = tuple(OwnMove(as_plugin("move", each), prior) for each in moves if len(prior))
+    for move in own:
+        move.check()
+    return own

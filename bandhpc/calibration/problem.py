@@ -7,17 +7,15 @@ from typing import Any
 
 import numpy as np
 
-from bandhpc.calibration.own_moves import OwnMove
+from bandhpc.calibration.own_moves import checked_moves
 from bandhpc.calibration.prior_target import under_prior
 from bandhpc.calibration.usable_runs import classifier_warnings, failure_warnings
-from bandhpc.core.arrays import Floats, as_floats
+from bandhpc.core.arrays import Floats, Integers
 from bandhpc.core.errors import InputError
-from bandhpc.core.plugins import as_plugin
-from bandhpc.core.predictor import FailedCallError
 from bandhpc.core.prior import Prior
 from bandhpc.emulation.emulator import Emulator
 from bandhpc.models.emulated import EmulatedLikelihood, review
-from bandhpc.models.model import naming_failures
+from bandhpc.models.evaluation import checked_log_likelihoods
 from bandhpc.models.observer import Observer
 from bandhpc.models.posterior import Posterior
 from bandhpc.parallel.team import Team
@@ -56,25 +54,25 @@ class Problem:
         if not callable(function):
             raise InputError(f"log_likelihood: expected a function of theta, but found {function!r}.")
 
+        subject = f'log likelihood of "{name}"' if name else "log likelihood"
+        hint = " If it takes one theta at a time, pass vectorized=False." * vectorized
+
+        def checked(theta: Floats) -> Floats:
+            def at(rows: Integers) -> Any:
+                return function(theta[rows] if vectorized else theta[rows][0])
+
+            return checked_log_likelihoods(at, theta, prior.names, subject, hint)
+
         def log_likelihood(z: Floats) -> Floats:
             theta = prior.theta(z)
-            with naming_failures(
-                f'the log likelihood of "{name}"' if name else "the log likelihood", prior.names
-            ):
-                if vectorized:
-                    return _checked_call(function, theta, theta)
-                return np.concatenate([_checked_call(function, point, point[None]) for point in theta])
+            return checked(theta) if vectorized else np.concatenate(list(map(checked, theta[:, None])))
 
         check_size(prior)
         target = Target(len(prior), log_likelihood, piece=None if vectorized else PLAIN_PIECE)
         return cls(name or "likelihood", prior, under_prior(target, prior))
 
     def with_moves(self, moves: Sequence[object]) -> "Problem":
-        """Each is a function or a plug-in's name, and is tried on the prior first."""
-        own = tuple(OwnMove(as_plugin("move", each), self.prior) for each in moves if len(self.prior))
-        for move in own:
-            move.check()
-        return replace(self, target=replace(self.target, moves=own))
+        return replace(self, target=replace(self.target, moves=checked_moves(moves, self.prior)))
 
     def scores(self, sampled: Floats) -> Floats:
         """The parameters' scores at points (..., p) of the sampler."""
@@ -132,24 +130,3 @@ def _among_failures(emulator: Emulator, theta: Floats) -> list[str]:
 def check_size(prior: Prior) -> None:
     if len(prior) > MOST_PARAMETERS:
         raise InputError(f"The prior has {len(prior)} parameters, but the limit is {MOST_PARAMETERS}.")
-
-
-def _checked_call(function: Callable[[Floats], Any], argument: Floats, theta: Floats) -> Floats:
-    """The values (B,) at points theta (B, p), which `function` takes as `argument`."""
-    hint = " If it takes one theta at a time, pass vectorized=False." if argument.ndim == 2 else ""
-    try:
-        output = function(argument.copy())
-    except Exception as error:
-        if len(theta) > 1:
-            for point in theta:  # to find the one at fault
-                _checked_call(function, point[None], point[None])
-        raise FailedCallError(theta[0], f"raised {error!r}", hint=hint) from error
-    values = as_floats(output, "its value")
-    if values.size != len(theta):
-        raise InputError(
-            f"expected a value for each of {len(theta)} points, but found shape {values.shape}.{hint}"
-        )
-    values = values.reshape(-1)
-    for row in np.flatnonzero(~(values < np.inf))[:1]:
-        raise FailedCallError(theta[row], f"returned {values[row]}", hint=" Return -inf where it is zero.")
-    return values

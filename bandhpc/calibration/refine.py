@@ -7,7 +7,7 @@ from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Any
 
-from bandhpc.calibration.checkpoints import stored_run
+from bandhpc.calibration.checkpoints import open_run, stored_run
 from bandhpc.calibration.jobs import OneModel
 from bandhpc.calibration.options import Options
 from bandhpc.calibration.prior_target import under_prior
@@ -32,8 +32,7 @@ from bandhpc.sampling.sampler import DEFAULT_ESS
 from bandhpc.simulation.base import BaseSimulator
 from bandhpc.simulation.campaign import Campaign
 from bandhpc.simulation.store import Store, runs_beside
-from bandhpc.storage.files import PathLike, as_output
-from bandhpc.storage.workspace import resumable
+from bandhpc.storage.files import PathLike
 
 logger = logging.getLogger(__name__)
 
@@ -62,8 +61,8 @@ def refine(
     `check` calls at posterior draws agree with the emulator. With `output`, every call is stored as it finishes, in
     a file beside it that ends in ".runs.h5", and is never made again. The other options are those of `calibrate`.
     """
-    with resumable(comm, lambda: as_output(output)) as (team, workspace):
-        options = Options.checked(seed, ess, output, chains, max_calls, tiles, comm)
+    with open_run(comm, output) as (team, workspace):
+        options = Options.checked(seed, ess, chains, max_calls, tiles)
         direct = Posterior(Model(simulator, prior, name=name), data).model  # refuses names that do not match
         predictor, prior = direct.predictor, direct.prior
         if not isinstance(predictor, BaseSimulator):
@@ -86,19 +85,19 @@ def refine(
         team.require_same(problem | choices | {"budget": budget})
 
         earlier = stored_run(workspace, team)
-        stored = _refined_result(earlier, problem, options)
-        refinement, runs_file = (
-            stored.refinement if stored else None,
-            options.output and runs_beside(options.output),
+        stored = (
+            _refined_result(workspace.output, earlier, problem, options) if workspace and earlier else None
         )
+        refinement = stored.refinement if stored else None
+        runs_file = runs_beside(workspace.output) if workspace else None
         seed = (
             choices.pop("seed") if "seed" in choices else team.on_root(lambda: _open_seed(stored, runs_file))
         )
         campaign = Campaign(
             predictor, team, parameters=prior.names, x=data.x, seed=seed, output=runs_file, size=len(data)
         )
-        if options.output and refinement and refinement.fingerprint != campaign.fingerprint:
-            raise another_problem(options.output, "the simulator")
+        if workspace and refinement and refinement.fingerprint != campaign.fingerprint:
+            raise another_problem(workspace.output, "the simulator")
         options = replace(options, plan=options.plan | {"seed": seed})
 
         def job(emulator: Emulator, record: Refinement | None = None) -> OneModel:
@@ -129,9 +128,7 @@ def refine(
         )
 
 
-def _refined_result(stored: Stored | None, problem: dict[str, Any], options: Options) -> Result | None:
-    if (output := options.output) is None or stored is None:
-        return None
+def _refined_result(output: Path, stored: Stored, problem: dict[str, Any], options: Options) -> Result:
     if not isinstance(stored.result, Result) or stored.result.refinement is None:
         raise another_problem(output, "the method, since that run was no refinement")
     require_unchanged(

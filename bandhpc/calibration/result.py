@@ -79,6 +79,11 @@ class Result:
         )
 
     @property
+    def likelihood_notes(self) -> list[str]:
+        """A sentence that names the likelihood, unless that is the Gaussian one."""
+        return [f"The likelihood is {self.settings['likelihood']}."] if "likelihood" in self.settings else []
+
+    @property
     def ess(self) -> dict[str, float]:
         """Each parameter's bulk effective sample size."""
         return dict(zip(self.draws, self.diagnostics.bulk_ess.tolist(), strict=True))
@@ -117,6 +122,7 @@ class Result:
             lines += [*table_lines([["weight over the data", "least", "mean", "most"], *rows]), ""]
         if self.checks:
             lines += [*finding_lines(self.checks), ""]
+        lines += self.likelihood_notes
         lines.append(self.no_evidence or f"ln Z = {self.log_evidence:.3f} +- {self.log_evidence_error:.3f}")
         if "drawn_by" in self.settings:
             lines.append(f"{chains} chains of {length} draws, seed {self.seed}")

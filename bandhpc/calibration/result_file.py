@@ -155,11 +155,9 @@ def _prediction_group(prediction: Prediction) -> Group:
 
 
 def _read_model(metadata: Metadata, groups: Mapping[Any, Arrays]) -> tuple[Result, State]:
-    state, predictions, refinement = (
-        unpack(State, metadata["sampler"], groups["sampler"]["state"]),
-        None,
-        None,
-    )
+    state = unpack(State, metadata["sampler"], groups["sampler"]["state"])
+    predictions = None
+    refinement = None
     if predicted := groups.get("predicted"):
         names = metadata["observables"] and tuple(metadata["observables"])
         bands = zip(metadata["mixed"], predicted.get("weights", ()), strict=True)

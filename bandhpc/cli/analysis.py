@@ -1,6 +1,7 @@
 """Makes the checks that a study asks for, and stores them with its result."""
 
 import logging
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
@@ -19,10 +20,11 @@ from bandhpc.calibration.result import Result
 from bandhpc.calibration.result_file import read_stored, write_stored
 from bandhpc.cli.analysis_keys import Stated, StudyDerived
 from bandhpc.cli.inputs import EmulatorFit
+from bandhpc.cli.stamp import SETTING, Stamp
 from bandhpc.cli.study import Study
 from bandhpc.cli.user_code import load_function
 from bandhpc.core.data import Data
-from bandhpc.core.errors import InputError
+from bandhpc.core.errors import InputError, ModelError
 from bandhpc.models.model import Model
 from bandhpc.models.posterior import Posterior
 from bandhpc.parallel.team import Communicator, Team, open_team
@@ -57,8 +59,11 @@ class Analysis:
     data: Data
     comm: Communicator | None
 
-    def of(self, result: Result | Average) -> Result | Average:
-        """With just the checks that are asked for. Each is stored once it is made, and is not made again."""
+    def of(self, result: Result | Average, stamp: Stamp) -> Result | Average:
+        """With just the checks that are asked for. Each is stored once it is made, and is not made again.
+
+        The study's `stamp` goes in last, when the result is all that the study asks for.
+        """
         with open_team(self.comm) as team:
             bands = team.on_root(lambda: self._bands(result))
             others = {key: each for key, each in result.checks.items() if key in TITLES}
@@ -68,11 +73,10 @@ class Analysis:
                 own = self._still_valid(_part(result, model.name), wanted)
                 result = self._stored(result, _with_part(result, own), team)
                 for kind in [kind for kind in wanted if kind not in own.checks]:
-                    own = replace(
-                        own, checks=own.checks | {kind: self._finding(kind, wanted[kind], own, model)}
-                    )
+                    found = self._finding(kind, wanted[kind], own, model)
+                    own = replace(own, checks=own.checks | {kind: found})
                     result = self._stored(result, _with_part(result, own), team)
-            return result
+            return self._stored(result, replace(result, settings=result.settings | {SETTING: stamp}), team)
 
     def _still_valid(self, result: Result, wanted: dict[str, dict[str, int]]) -> Result:
         """Without the checks that are no longer asked for in the same way."""
@@ -116,22 +120,19 @@ class Analysis:
         logger.info('%s of "%s"', TITLES[kind], model.name)
         try:
             found = finding_of(self._check(kind, options, result, model))
-        except InputError as error:
-            found = Finding(
-                kind, TITLES[kind], f"not made. {error}".replace("rank 0: ", "", 1), alarming=True
-            )
+        except (InputError, ModelError) as error:
+            reason = re.sub(r"^rank \d+: ", "", str(error))  # so that the result is the same on any ranks
+            found = Finding(kind, TITLES[kind], f"not made. {reason}", alarming=True)
         return replace(found, request=repr(options))
 
     def _check(self, kind: str, options: dict[str, int], result: Result, model: Model) -> Check:
         if kind == "tension":
             return tension(result, model, self.data, comm=self.comm, **options)
         keywords: dict[str, Any] = {"comm": self.comm, "seed": result.seed, **options}
-        if kind != "closure":
-            return (
-                find_map(model, self.data, **keywords)
-                if kind == "map"
-                else sensitivity(model, self.data, **keywords)
-            )
+        if kind == "map":
+            return find_map(model, self.data, **keywords)
+        if kind == "sensitivity":
+            return sensitivity(model, self.data, **keywords)
         if (fit := self.fits.get(model.name)) is None:
             raise InputError(f"They hold out some of a model's runs, but {model.label} has none.")
         return closure(fit.runs, model.prior, self.data, **keywords, **fit.options)
@@ -159,7 +160,11 @@ def _contents(result: Result | Average) -> object:
         if isinstance(result, Average)
         else result.backdrop.groups
     )
-    return {key: each.fingerprint() for key, each in result.checks.items()}, inner
+    return (
+        {key: each.fingerprint() for key, each in result.checks.items()},
+        inner,
+        result.settings.get(SETTING),
+    )
 
 
 def _quantity(derived: StudyDerived) -> Any:

@@ -27,7 +27,6 @@ Stated = str | UserFunction
 @dataclass(frozen=True)
 class StudyDerived:
     name: str
-    place: str
     quantity: Stated | dict[str, Stated]
     x: Floats | None
     x_name: str
@@ -61,9 +60,8 @@ def read_analysis(study: Section, top_level: Collection[str]) -> StudyAnalysis:
 def _read_derived(keys: Section, top_level: Collection[str]) -> StudyDerived:
     keys.allow(("name", "formula", "function", "over"), top_level=top_level)
     name = keys.text("name")
-    place = f'{keys.file}, derived "{name}"'
     if ("formula" in keys) == ("function" in keys):
-        raise InputError(f'{place}: expected either "formula" or "function".')
+        raise InputError(f'{keys.file}, derived "{name}": expected either "formula" or "function".')
     key, read = ("formula", Section.text) if "formula" in keys else ("function", read_function)
     quantity: Stated | dict[str, Stated]
     if isinstance(keys.value(key), dict):
@@ -71,11 +69,11 @@ def _read_derived(keys: Section, top_level: Collection[str]) -> StudyDerived:
     else:
         quantity = read(keys, key)
     if "over" not in keys:
-        return StudyDerived(name, place, quantity, None, "x")
+        return StudyDerived(name, quantity, None, "x")
     if not isinstance(over := keys.value("over"), dict) or len(over) != 1:
         raise keys.refusal("over", "one variable's range, as in over.T = { min = 0.15, max = 0.35 }")
     (x_name,) = over
-    return StudyDerived(name, place, quantity, _grid(keys.section("over").section(x_name)), x_name)
+    return StudyDerived(name, quantity, _grid(keys.section("over").section(x_name)), x_name)
 
 
 def _grid(keys: Section) -> Floats:

@@ -9,7 +9,6 @@ from pathlib import Path
 
 import numpy as np
 
-from bandhpc.analysis.closure import DEFAULT_TESTS
 from bandhpc.calibration.summaries import table_lines
 from bandhpc.cli.inputs import EmulatorFit
 from bandhpc.cli.part import Part
@@ -17,15 +16,14 @@ from bandhpc.cli.pipeline import Pipeline
 from bandhpc.cli.section import located
 from bandhpc.cli.simulators import StudySimulator
 from bandhpc.cli.study import Study
+from bandhpc.cli.trials import ready_predictor, try_model
 from bandhpc.core.data import Data
 from bandhpc.core.names import quoted
-from bandhpc.core.plugins import name_of
 from bandhpc.emulation.cost import Cost, calibration_seconds
 from bandhpc.emulation.emulator import Emulator
 from bandhpc.emulation.fit import usable_runs
 from bandhpc.emulation.request import Request
-from bandhpc.models.own_likelihood import likelihood_function
-from bandhpc.models.posterior import Posterior
+from bandhpc.models.observer import Observer
 from bandhpc.parallel.progress import duration
 from bandhpc.parallel.threads import single_threaded
 
@@ -36,7 +34,7 @@ TIMING_SECONDS = 0.5
 
 
 def check(file: Path) -> str:
-    """It writes nothing, and calls only a Python function that the sampler would call at every step."""
+    """It writes nothing, and calls a simulator only if that is a Python function which is called at every step."""
     cautions, logger = BufferingHandler(MOST_CAUTIONS), logging.getLogger("bandhpc")
     cautions.setLevel(logging.WARNING)
     logger.addHandler(cautions)
@@ -46,28 +44,25 @@ def check(file: Path) -> str:
         logger.removeHandler(cautions)
     study, data = pipeline.study, pipeline.data
     assert data is not None
-    pipeline.check_mixes()
+    with located(file):
+        pipeline.rehearse()
     pipeline.check_output()
     lines = [*(f"Warning: {each.getMessage()}" for each in cautions.buffer), *_of_data(data)]
     for part in pipeline.parts:
-        lines += ["", f'Model "{part.stated.name}"', *_of_prior(part), *_of_source(part, data, file)]
-        lines += [*_of_plugins(part, study), *_of_checks(part, study)]
+        name = part.stated.name
+        with located(f"{file}, {part.stated.key}"):
+            lines += ["", f'Model "{name}"', *_of_prior(part), *_of_source(part, data, study)]
+            lines += _of_plugins(part, study)
+            lines += try_model(part, study, data, pipeline.plugins.get("moves", {}).get(name, ()))
     lines += [f'\nMix "{each.name}" of {quoted(each.models)}' for each in study.mixes]
     if len(study.averaged) > 1:
         lines.append(f"\nAveraged: {quoted(study.averaged)}")
-    return "\n".join(
-        [
-            *lines,
-            f"\nOutput: {study.output}"
-            + ", which exists. A run returns or resumes it, or refuses it if the problem has changed"
-            * study.output.exists(),
-        ]
-    )
+    stored = ", which exists. A run returns or resumes it, or refuses it if the problem has changed"
+    return "\n".join([*lines, f"\nOutput: {study.output}" + stored * study.output.exists()])
 
 
 def _of_data(data: Data) -> Iterator[str]:
-    correlated = any(term.dense or term.low_rank for term in data.terms)
-    errors = "Poisson" if data.counts else "correlated" if correlated else "independent"
+    errors = "Poisson" if data.counts else "correlated" if data.correlated else "independent"
     yield f"Data: {len(data)} values, with {errors} errors"
     rows = [
         [data.describe(row), f"{data.y[row]:.6g}", f"{data.sd[row]:.6g}"]
@@ -87,50 +82,49 @@ def _of_prior(part: Part) -> Iterator[str]:
         yield from table_lines([["prior", "5%", "50%", "95%"], *rows])
 
 
-def _of_source(part: Part, data: Data, file: Path) -> Iterator[str]:
-    source = part.inputs.source
-    if isinstance(source, EmulatorFit) and part.stated.emulate:
+def _of_source(part: Part, data: Data, study: Study) -> Iterator[str]:
+    source, by_method = part.inputs.source, study.method is not None
+    if isinstance(source, StudySimulator):
+        yield from _of_simulator(part, source, data, by_method=by_method)
+    elif isinstance(source, EmulatorFit) and part.stated.emulate:
         yield f"A plug-in emulates {len(source.runs)} runs. No simulator is called."
     elif isinstance(source, EmulatorFit):
-        with located(f"{file}, {part.stated.key}"):
-            yield from _of_fit(source, data)
-    elif not isinstance(source, StudySimulator):
-        Posterior(model := part.model(source), data).observer.predict(
-            model.prior.theta(np.zeros((1, len(model.prior))))
-        )
-        if isinstance(source, Emulator):
-            yield f"A saved emulator: {source.validation}."
-            with single_threaded():
-                yield _of_calibration(calibration_seconds(source.bank))
-        else:
+        yield from _of_fit(source, data, by_method=by_method)
+    else:
+        model = part.model(source)
+        Observer(model, data).predict(model.prior.theta(np.zeros((1, len(model.prior)))))
+        if not isinstance(source, Emulator):
             yield "A fixed prediction."
-    elif calls := source.runs or source.refinement.get("budget"):
+            return
+        yield f"A saved emulator: {source.validation}."
+        with single_threaded():
+            yield _of_calibration(calibration_seconds(source.bank), by_method=by_method)
+
+
+def _of_simulator(part: Part, source: StudySimulator, data: Data, *, by_method: bool) -> Iterator[str]:
+    if calls := source.runs or source.refinement.get("budget"):
         yield f"It takes {'' if source.runs else 'at most '}{calls} simulator calls, less any that are stored."
+        return
+    if by_method:
+        yield "The method calls the simulator as often as it needs, and bandhpc then once for each draw."
     else:
         yield "The sampler calls the simulator at every step: as a rule {:,} to {:,} times.".format(
             *USUAL_CALLS
         )
-        if not source.command and not (part.simulator and part.simulator.ranks):
-            yield _timed(Posterior(part.model(part.simulator), data))
+    if (simulator := ready_predictor(part)) is not None:
+        each = _seconds_a_call(Observer(part.model(simulator), data))
+        least, most = (duration(max(each * count, 1)) for count in USUAL_CALLS)
+        yield f"It takes {each:.2g} s a call" + ("." if by_method else f": {least} to {most} on one rank.")
 
 
 def _of_plugins(part: Part, study: Study) -> Iterator[str]:
     if part.likelihood:
-        yield f'Likelihood: "{name_of(likelihood_function(part.likelihood.function))}"'
+        yield f"Likelihood: {part.likelihood}"
     for plugin in filter(None, (study.method, *study.moves.get(part.stated.name, ()))):
-        yield f'{plugin.kind.capitalize()}: "{plugin.keys.text("use")}"'
+        yield f'{plugin.kind.capitalize()}: "{plugin.name}"'
 
 
-def _of_checks(part: Part, study: Study) -> Iterator[str]:
-    checks, source, prior = study.analysis.checks, part.inputs.source, part.inputs.prior
-    runs = len(source.runs) if isinstance(source, EmulatorFit) else part.runs
-    if runs and "closure" in checks and checks["closure"].get("tests", DEFAULT_TESTS) > runs // 2:
-        yield f"Warning: the closure tests will not be made, as they may hold out only half of the {runs} runs."
-    if "sensitivity" in checks and len(prior.groups()) == 1 < len(prior):
-        yield "Warning: Sobol's indices will not be made, as the prior ties all parameters together."
-
-
-def _of_fit(source: EmulatorFit, data: Data) -> Iterator[str]:
+def _of_fit(source: EmulatorFit, data: Data, *, by_method: bool) -> Iterator[str]:
     request = Request.of(source.runs, data, **source.options)
     screened = usable_runs(request)
     yield f"An emulator is fitted to {len(screened.rows)} of {len(source.runs)} runs. No simulator is called."
@@ -145,25 +139,22 @@ def _of_fit(source: EmulatorFit, data: Data) -> Iterator[str]:
         f"With about {cost.components} components, the fit takes roughly {duration(max(cost.fit_seconds, 1))} on "
         f"one rank, and each rank needs about {round(cost.bytes / 1e6, -1):.0f} MB."
     )
-    yield _of_calibration(cost.calibration_seconds)
+    yield _of_calibration(cost.calibration_seconds, by_method=by_method)
 
 
-def _of_calibration(seconds: tuple[float, float]) -> str:
+def _of_calibration(seconds: tuple[float, float], *, by_method: bool) -> str:
+    if by_method:
+        return "How long a calibration on it takes is up to the method."
     least, most = (duration(max(each, 1)) for each in seconds)
     return f"A calibration on it takes as a rule {least} to {most} on one rank. More ranks share the work."
 
 
-def _timed(posterior: Posterior) -> str:
-    prior, began, calls = posterior.model.prior, time.perf_counter(), 0
-    theta = prior.draw(TIMED_CALLS)
-    while calls < TIMED_CALLS and time.perf_counter() - began < TIMING_SECONDS:
-        size = (
-            1
-            if calls == 0 or time.perf_counter() - began > TIMING_SECONDS / TIMED_CALLS
-            else TIMED_CALLS - calls
-        )
-        posterior.observer.predict(theta[calls : calls + size])
+def _seconds_a_call(observer: Observer) -> float:
+    """The first call is made alone, and so are the others unless it was quick."""
+    theta = observer.model.prior.draw(TIMED_CALLS)
+    began, calls = time.perf_counter(), 0
+    while calls < TIMED_CALLS and (spent := time.perf_counter() - began) < TIMING_SECONDS:
+        size = TIMED_CALLS - calls if calls and spent < TIMING_SECONDS / TIMED_CALLS else 1
+        observer.predict(theta[calls : calls + size])
         calls += size
-    each = (time.perf_counter() - began) / calls
-    least, most = (duration(max(each * count, 1)) for count in USUAL_CALLS)
-    return f"At {each:.2g} s a call, that is {least} to {most} on one rank."
+    return (time.perf_counter() - began) / calls

@@ -9,7 +9,7 @@ from bandhpc.cli.data_files import DataFiles
 from bandhpc.cli.matrix_files import read_matrix
 from bandhpc.cli.priors import distribution
 from bandhpc.cli.section import Section
-from bandhpc.cli.simulators import UserFunction, read_function
+from bandhpc.cli.simulators import UserFunction, names_function, read_function
 from bandhpc.cli.user_code import load_function
 from bandhpc.core.errors import InputError
 from bandhpc.models.discrepancy import Discrepancy
@@ -37,7 +37,7 @@ class StudyDiscrepancy:
 def discrepancy_columns(keys: Section | None) -> list[str]:
     """Those that it takes from the data's table."""
     value = keys.entries.get("sd") if keys else None
-    return [value] if isinstance(value, str) and ".py:" not in value else []
+    return [value] if isinstance(value, str) and not names_function(value) else []
 
 
 def read_discrepancy(keys: Section, files: DataFiles) -> StudyDiscrepancy:
@@ -47,7 +47,7 @@ def read_discrepancy(keys: Section, files: DataFiles) -> StudyDiscrepancy:
     (key,) = keys.entries
     if key == "gp":
         return StudyDiscrepancy(GPDiscrepancy, _process_options(keys.section("gp")))
-    if ".py:" in str(keys.value(key)):
+    if names_function(keys.value(key)):
         return StudyDiscrepancy(Discrepancy, {key: read_function(keys, key)})
     if key == "sd":
         sd = (

@@ -20,7 +20,6 @@ from bandhpc.emulation.emulator import Emulator
 from bandhpc.models.discrepancy import Discrepancy
 from bandhpc.simulation.runs import Runs
 from bandhpc.storage.files import check_writable
-from bandhpc.storage.tables.address import file_and_member
 
 
 @dataclass(frozen=True)
@@ -94,17 +93,8 @@ def _read_fit(tables: RunTables, parameters: Wanted, data: Data, data_file: Path
 
 
 def _check_output(study: Study) -> None:
-    keys = [key for key in ("file", "covariance", "correlation") if study.data and key in study.data]
-    named: list[object] = [
-        study.file,
-        *(path for key in keys if study.data for path in study.data.paths(key)),
-    ]
-    for model in study.models:
-        for value in (model.prior, *vars(model.source).values()):
-            named += value if isinstance(value, list) else [value]
+    inputs = [file.resolve() for file in (study.file, *study.input_files())]
     with located(f"{study.file}, output"):
-        if study.output.resolve() in [
-            file_and_member(path)[0].resolve() for path in named if isinstance(path, Path)
-        ]:
+        if study.output.resolve() in inputs:
             raise InputError(f"{study.output} is one of the study's inputs. Choose another name.")
         check_writable(study.output)

@@ -8,14 +8,20 @@ import signal
 import sys
 from collections.abc import Sequence
 from contextlib import redirect_stderr, redirect_stdout
+from dataclasses import replace
 from importlib import import_module
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from bandhpc.cli.exit_codes import Exit
 from bandhpc.core.errors import InputError, ModelError
 from bandhpc.core.version import __version__
 from bandhpc.parallel.launch import launched_rank
 from bandhpc.parallel.stopping import take_signals
+
+if TYPE_CHECKING:
+    from bandhpc.calibration.average import Average
+    from bandhpc.calibration.result import Result
 
 
 def main(argv: Sequence[str] | None = None) -> int:
@@ -71,9 +77,7 @@ def _log(arguments: argparse.Namespace) -> Exit:
 
 
 def _summary(arguments: argparse.Namespace) -> Exit:
-    from bandhpc.calibration.result_file import load
-
-    print(load(_output_named(arguments.result)).summary())
+    print(_result_named(arguments.result).summary())
     return Exit.SUCCESS
 
 
@@ -94,11 +98,9 @@ def _init(arguments: argparse.Namespace) -> Exit:
 
 def _report(arguments: argparse.Namespace) -> Exit:
     from bandhpc.analysis.report import report
-    from bandhpc.calibration.result_file import load
 
-    result = _output_named(arguments.result)
-    file = arguments.output or result.with_suffix(".html")
-    report(load(result), file)
+    file = arguments.output or _output_named(arguments.result).with_suffix(".html")
+    report(_result_named(arguments.result), file)
     print(f"Wrote {file}")
     return Exit.SUCCESS
 
@@ -131,6 +133,19 @@ def _output_named(named: Path) -> Path:
     from bandhpc.cli.study import read_study
 
     return read_study(named, needs_data=False).output
+
+
+def _result_named(named: Path) -> "Result | Average":
+    """A study file stands for its output, with a warning if that is of an earlier state of the study."""
+    from bandhpc.calibration.result_file import load
+    from bandhpc.cli.stamp import changes_since
+    from bandhpc.cli.study import read_study
+
+    result = load(_output_named(named))
+    if named.suffix != ".toml" or not (warning := changes_since(result, read_study(named, needs_data=False))):
+        return result
+    print(f"bandhpc: {warning}", file=sys.stderr)
+    return replace(result, warnings=[warning, *result.warnings])
 
 
 def _parse(argv: Sequence[str] | None) -> argparse.Namespace:

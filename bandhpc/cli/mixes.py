@@ -6,7 +6,7 @@ from typing import Any
 
 from bandhpc.cli.priors import read_inline_prior
 from bandhpc.cli.section import Section, located
-from bandhpc.cli.simulators import UserFunction, read_function
+from bandhpc.cli.simulators import UserFunction, names_function, read_function
 from bandhpc.cli.user_code import load_function
 from bandhpc.core.errors import InputError
 from bandhpc.core.names import as_names, positions, quoted
@@ -89,7 +89,7 @@ def _read_pair(keys: Section) -> tuple[tuple[str, ...], float]:
 def _read_family(keys: Section) -> str | UserFunction | None:
     if "weights" not in keys:
         return None
-    if ".py:" in keys.text("weights"):
+    if names_function(keys.value("weights")):
         return read_function(keys, "weights")
     family = keys.choice("weights", ["precision", *FAMILIES])
     return None if family == "precision" else family

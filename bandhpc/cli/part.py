@@ -94,7 +94,7 @@ class Part:
         stated, prior = self.stated, self.inputs.prior
         if stated.usable and runs:
             prior = Prior(prior, usable=classify_runs(runs))
-        return Model(
+        model = Model(
             predictor,
             prior,
             name=stated.name,
@@ -102,6 +102,8 @@ class Part:
             discrepancy=self.discrepancy,
             likelihood=self.likelihood,
         )
+        model.emulated_by = stated.emulate.name if stated.emulate else None
+        return model
 
 
 def data_of(parts: list[Part], stated: Data | None) -> Data | None:

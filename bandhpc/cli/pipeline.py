@@ -8,6 +8,7 @@ from typing import Any
 
 from bandhpc.calibration.average import Average
 from bandhpc.calibration.calibrate import calibrate
+from bandhpc.calibration.methods import refuse_beside_method
 from bandhpc.calibration.refine import refine
 from bandhpc.calibration.result import Result
 from bandhpc.calibration.result_file import load
@@ -16,9 +17,10 @@ from bandhpc.cli.analysis import Analysis, try_derived
 from bandhpc.cli.inputs import EmulatorFit, read_inputs
 from bandhpc.cli.log_options import LogOptions, overriding_log_options
 from bandhpc.cli.part import Part, data_of
-from bandhpc.cli.plugins import load_plugin
+from bandhpc.cli.plugins import load_method_and_moves
 from bandhpc.cli.section import located
 from bandhpc.cli.simulators import StudySimulator
+from bandhpc.cli.stamp import stamp_of
 from bandhpc.cli.study import Study, read_study
 from bandhpc.core.data import Data
 from bandhpc.core.errors import InputError
@@ -54,37 +56,32 @@ class Pipeline:
             inputs = team.on_root(lambda: read_inputs(study))
             with located(file):
                 parts = list(map(Part.load, [each for each in study.models if each.needed], inputs.models))
-                plugins: dict[str, Any] = {"method": load_plugin(study.method)} if study.method else {}
-                if study.moves:
-                    plugins["moves"] = {
-                        name: list(map(load_plugin, own)) for name, own in study.moves.items()
-                    }
-                return cls(study, data_of(parts, inputs.data), parts, plugins, comm)
+                return cls(study, data_of(parts, inputs.data), parts, load_method_and_moves(study), comm)
 
     def calibrate(self) -> Result | Average:
         """And make the study's checks."""
         study, first, data = self.study, self.parts[0], self.data
         assert data is not None
         options = {"comm": self.comm, "output": study.output, **study.sampler_options, **self.plugins}
-        refinement = (
-            first.inputs.source.refinement if isinstance(first.inputs.source, StudySimulator) else None
-        )
+        source = first.inputs.source
         with located(study.file), self._resumable():
             with open_team(self.comm) as team:
-                self.check_mixes()
+                self.rehearse()
                 team.on_root(self._refuse_outdated_result)
-            if refinement and first.simulator:
-                refined = refine(
-                    first.simulator, first.inputs.prior, data, name=first.stated.name, **refinement, **options
-                )
-                assert refined.refinement is not None
-                return Analysis(study, [first.model(refined.refinement.emulator)], {}, data, self.comm).of(
-                    refined
-                )
+                stamp = team.on_root(lambda: stamp_of(study))  # now, as a study may be edited while it runs
             fits = {part.stated.name: fit for part in self.parts if (fit := self._fit(part))}
-            models = self._averaged([self._model(part, fits.get(part.stated.name)) for part in self.parts])
-            result = calibrate(models if len(models) > 1 else models[0], data, **options)
-            return Analysis(study, models, fits, data, self.comm).of(result)
+            result: Result | Average
+            if isinstance(source, StudySimulator) and source.refinement and first.simulator:
+                options |= source.refinement
+                result = refine(first.simulator, first.inputs.prior, data, name=first.stated.name, **options)
+                assert result.refinement is not None
+                models = [first.model(result.refinement.emulator)]
+            else:
+                models = self._averaged(
+                    [self._model(part, fits.get(part.stated.name)) for part in self.parts]
+                )
+                result = calibrate(models if len(models) > 1 else models[0], data, **options)
+            return Analysis(study, models, fits, data, self.comm).of(result, stamp)
 
     def check_output(self) -> None:
         """What can be told without a fit or a call: that the output is not of other data."""
@@ -95,11 +92,12 @@ class Pipeline:
             if any(each.fingerprint["data"] not in (None, self.data.fingerprint()) for each in results):
                 raise another_problem(self.study.output, "the data")
 
-    def check_mixes(self) -> None:
-        """With stand-ins, so that a fault in a mix or a derived quantity does not wait for hours of simulation."""
-        try_derived(
-            self.study, self._averaged([part.model(part.simulator or _unfitted) for part in self.parts])
-        )
+    def rehearse(self) -> None:
+        """With stand-ins, so that a fault in a mix, a band or the options does not wait for hours of simulation."""
+        study = self.study
+        if study.method:
+            refuse_beside_method(study.sampler_options | self.plugins, several_models=len(study.averaged) > 1)
+        try_derived(study, self._averaged([part.model(part.simulator or _unfitted) for part in self.parts]))
 
     def simulate(self, *, retry_failed: bool = False) -> Iterator[tuple[Path, Runs]]:
         """Each model's runs, and where they are kept."""

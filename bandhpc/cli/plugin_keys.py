@@ -15,7 +15,8 @@ class StudyPlugin:
     """It is only named here. Each rank imports it for itself."""
 
     kind: Kind
-    keys: Section  # with "use"
+    name: str
+    keys: Section
     options: dict[str, Any]
     place: str
 
@@ -26,9 +27,8 @@ class StudyPlugin:
             keys = owner.section(key)
         else:
             keys = Section(owner.file, {"use": owner.text(key)}, f"{owner.prefix}{key}.")
-        keys.text("use")
         options = {name: value for name, value in keys.entries.items() if name not in ("use", *reserved)}
-        return cls(kind, keys, options, f"{owner.prefix}{key}")
+        return cls(kind, keys.text("use"), keys, options, f"{owner.prefix}{key}")
 
     @classmethod
     def if_given(

@@ -7,28 +7,35 @@ from bandhpc.cli.plugin_keys import StudyPlugin
 from bandhpc.cli.priors import read_inline_prior
 from bandhpc.cli.section import located
 from bandhpc.cli.simulators import read_function
+from bandhpc.cli.study import Study
 from bandhpc.cli.user_code import load_function
 from bandhpc.core.data import Data
 from bandhpc.core.errors import InputError
 from bandhpc.core.plugins import as_plugin
 from bandhpc.models.model import Model
-from bandhpc.models.own_likelihood import Likelihood, likelihood_function
+from bandhpc.models.own_likelihood import Likelihood
 from bandhpc.simulation.base import BaseSimulator
 
 
 def load_plugin(plugin: StudyPlugin) -> Callable[..., Any]:
-    name = plugin.keys.text("use")
-    given = load_function(read_function(plugin.keys, "use")) if ":" in name else name
+    given = _function_or_name(plugin)
     with located(plugin.place):
-        found = likelihood_function(given) if plugin.kind == "likelihood" else given
-        return as_plugin(plugin.kind, found, plugin.options)
+        return as_plugin(plugin.kind, given, plugin.options)
+
+
+def load_method_and_moves(study: Study) -> dict[str, Any]:
+    """As options of `calibrate`."""
+    options: dict[str, Any] = {"method": load_plugin(study.method)} if study.method else {}
+    if study.moves:
+        options["moves"] = {name: list(map(load_plugin, own)) for name, own in study.moves.items()}
+    return options
 
 
 def load_likelihood(plugin: StudyPlugin) -> Likelihood:
     prior = read_inline_prior(plugin.keys.section("prior")).items() if "prior" in plugin.keys else ()
-    for name in (name for name, _ in prior if name in plugin.options):
-        raise InputError(f'{plugin.place}: "{name}" has both a value and a prior. Remove one.')
-    return Likelihood(load_plugin(plugin), dict(prior))
+    given = _function_or_name(plugin)
+    with located(plugin.place):
+        return Likelihood(given, dict(prior), plugin.options)
 
 
 def load_problem(plugin: StudyPlugin) -> tuple[Model, Data]:
@@ -39,3 +46,7 @@ def load_problem(plugin: StudyPlugin) -> tuple[Model, Data]:
             raise InputError(
                 f"{plugin.place}: expected Model(simulator, prior) and its Data, but found {found!r}."
             )
+
+
+def _function_or_name(plugin: StudyPlugin) -> Any:
+    return load_function(read_function(plugin.keys, "use")) if ":" in plugin.name else plugin.name

@@ -3,9 +3,12 @@
 import os
 import shutil
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from bandhpc.cli.inputs import read_inputs
 from bandhpc.cli.part import Part
+from bandhpc.cli.plugins import load_method_and_moves
 from bandhpc.cli.section import located
 from bandhpc.cli.simulators import StudySimulator
 from bandhpc.cli.slurm_options import SlurmOptions
@@ -20,12 +23,21 @@ def check_study(study: Study, options: SlurmOptions) -> None:
     with located(study.file):
         _check_ranks(study, needed, options.ranks)
         for model, model_inputs in zip(needed, inputs.models, strict=True):
-            try:
+            with _loading(options, lacks_program=_lacks_program(study, model)):
                 Part.load(model, model_inputs)
-            except (InputError, ModelError) as error:
-                if not (options.setup and (isinstance(error, ModelError) or _lacks_program(study, model))):
-                    raise InputError(str(error)) from None
-                print(f"bandhpc: going on, as the setup lines may mend this: {error}", file=sys.stderr)
+        with _loading(options, lacks_program=False):
+            load_method_and_moves(study)
+
+
+@contextmanager
+def _loading(options: SlurmOptions, *, lacks_program: bool) -> Iterator[None]:
+    """What the job's setup lines could supply is no reason to refuse it."""
+    try:
+        yield
+    except (InputError, ModelError) as error:
+        if not (options.setup and (isinstance(error, ModelError) or lacks_program)):
+            raise InputError(str(error)) from None
+        print(f"bandhpc: going on, as the setup lines may mend this: {error}", file=sys.stderr)
 
 
 def _check_ranks(study: Study, models: list[StudyModel], ranks: int | None) -> None:

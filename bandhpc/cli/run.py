@@ -57,10 +57,8 @@ def _as_job(work: Callable[[Communicator | None], tuple[str, Exit]]) -> Exit:
     except ModelError as error:
         status, message = Exit.FAILURE, f"{error}\n{_user_traceback(error, comm)}"
     except (Stopped, KeyboardInterrupt) as stop:
-        status, message = (
-            Exit.STOPPED,
-            f"{stop if isinstance(stop, Stopped) else 'Stopped.'} The same command resumes.",
-        )
+        status = Exit.STOPPED
+        message = f"{stop if isinstance(stop, Stopped) else 'Stopped.'} The same command resumes."
     except (Exception, SystemExit) as error:  # a simulator's sys.exit(0) must not pass for convergence
         status, message = Exit.FAILURE, "the run failed.\n" + "".join(traceback.format_exception(error))
     else:

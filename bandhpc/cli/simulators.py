@@ -1,5 +1,6 @@
 """The keys of a study that describe a simulator, and how many calls it may take."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -91,10 +92,32 @@ def _program_options(model: Section) -> dict[str, Any]:
 HOST = UserFunction(Path(), "host")  # the function of the C or Fortran program that runs the study
 
 
+def names_function(value: object) -> bool:
+    """Whether it is meant as "file.py:function", and not as a name or a number."""
+    return isinstance(value, str) and ".py:" in value
+
+
+def python_files(keys: Section) -> list[Path]:
+    """Of the functions that are named anywhere within this table."""
+
+    def within(value: object) -> Iterator[Path]:
+        if isinstance(value, dict | list):
+            for each in value.values() if isinstance(value, dict) else value:
+                yield from within(each)
+        elif isinstance(value, str) and (function := _parsed(keys, value)):
+            yield function.file
+
+    return list(within(keys.entries))
+
+
 def read_function(model: Section, key: str) -> UserFunction:
     if key == "simulator" and model.text(key) == HOST.name:
         return HOST
-    file, _, name = (part.strip() for part in model.text(key).rpartition(":"))
-    if not file.endswith(".py") or not name.isidentifier():
+    if (function := _parsed(model, model.text(key))) is None:
         raise model.refusal(key, 'a Python file and a function in it, as in "my_model.py:f"')
-    return UserFunction(model.resolve(file), name)
+    return function
+
+
+def _parsed(keys: Section, text: str) -> UserFunction | None:
+    file, _, name = (part.strip() for part in text.rpartition(":"))
+    return UserFunction(keys.resolve(file), name) if file.endswith(".py") and name.isidentifier() else None

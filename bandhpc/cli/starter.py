@@ -7,7 +7,7 @@ from bandhpc.storage.files import check_writable
 
 FILES = {
     "study.toml": """\
-# bandhpc check study.toml; mpiexec -n 4 bandhpc run study.toml; bandhpc report study.nc
+# bandhpc check study.toml; mpiexec -n 4 bandhpc run study.toml; bandhpc report study.toml
 seed = 1
 
 [data]

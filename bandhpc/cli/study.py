@@ -16,10 +16,19 @@ from bandhpc.cli.plugin_keys import StudyPlugin, read_moves
 from bandhpc.cli.priors import JOINT_KEYS, read_inline_prior
 from bandhpc.cli.run_files import RUN_KEYS, RunTables
 from bandhpc.cli.section import Section
-from bandhpc.cli.simulators import FUNCTION_KEYS, PROBLEM_KEYS, PROGRAM_KEYS, StudySimulator, read_simulator
+from bandhpc.cli.simulators import (
+    FUNCTION_KEYS,
+    PROBLEM_KEYS,
+    PROGRAM_KEYS,
+    StudySimulator,
+    names_function,
+    python_files,
+    read_simulator,
+)
 from bandhpc.core.errors import InputError
 from bandhpc.core.prior import Prior
 from bandhpc.simulation.store import runs_beside
+from bandhpc.storage.tables.address import file_and_member
 
 # The least value of each option of `calibrate`. Their defaults are left to it.
 _SAMPLER_OPTIONS = {"seed": 0, "ess": 1, "chains": 2, "max_calls": 1, "tiles": 1, "matrix_ranks": 1}
@@ -58,10 +67,21 @@ class StudyModel:
     emulate: StudyPlugin | None
     needed: bool = True  # for what is averaged
 
+    def files(self) -> list[Path]:
+        """All but those of Python functions."""
+        named: list[object] = [self.prior]
+        for value in vars(self.source).values():
+            named += value if isinstance(value, list) else [value]
+        for keys, key in ((self.keys, "template"), (self.discrepancy, "cov")):
+            if keys and key in keys and not names_function(keys.value(key)):
+                named.append(keys.path(key))
+        return [each for each in named if isinstance(each, Path)]
+
 
 @dataclass(frozen=True)
 class Study:
     file: Path
+    keys: Section
     output: Path
     sampler_options: dict[str, Any]  # for calibrate
     data: Section | None
@@ -83,6 +103,22 @@ class Study:
         if len(self.models) == 1:
             return runs_beside(self.output)
         return self.output.with_suffix(f".{quote(model.name, safe='')}.runs.h5")
+
+    def input_files(self) -> list[Path]:
+        """The tables, the Python files and the programs' templates that it names."""
+        named: list[object] = [
+            *python_files(self.keys),
+            *(file for each in self.models for file in each.files()),
+        ]
+        if data := self.data:
+            named += [
+                path
+                for key in ("file", "covariance", "correlation")
+                if key in data
+                for path in data.paths(key)
+            ]
+            named += [data.names("names")] if "names" in data else []
+        return list(dict.fromkeys(file_and_member(each)[0] for each in named if isinstance(each, Path)))
 
 
 def read_study(file: Path, *, needs_data: bool = True) -> Study:
@@ -108,6 +144,7 @@ def read_study(file: Path, *, needs_data: bool = True) -> Study:
         method=StudyPlugin.if_given(study, "method", "method"),
         moves=read_moves(study, averaged),
         file=file,
+        keys=study,
         output=output.absolute(),  # a simulator may change directory
         sampler_options={
             key: study.whole(key, least=n) for key, n in _SAMPLER_OPTIONS.items() if key in study
@@ -123,25 +160,26 @@ def read_study(file: Path, *, needs_data: bool = True) -> Study:
 
 
 def _refuse_impossible_checks(study: Section, analysis: StudyAnalysis, averaged: list[StudyModel]) -> None:
-    if "closure" in analysis.checks and not any(
-        "design" in each.keys or "runs" in each.keys for each in averaged
-    ):
-        raise InputError(
-            f'{study.place("checks.closure")}: these tests hold out some of a "design" or of "runs", but no model that '
-            "is calibrated by itself has either."
-        )
-    for each in (
-        each for each in averaged if "closure" in analysis.checks and (each.emulate or each.likelihood)
-    ):
-        raise InputError(
-            f"{study.place('checks.closure')}: these tests use the built-in emulator and Gaussian errors, but "
-            f'"{each.name}" does not.'
-        )
+    if "closure" in analysis.checks:
+        place = study.place("checks.closure")
+        if not any(_has_runs(each.keys) for each in averaged):
+            raise InputError(
+                f'{place}: these tests hold out some of a "design" or of "runs", but no model that is calibrated by '
+                "itself has either."
+            )
+        for each in (each for each in averaged if each.emulate or each.likelihood):
+            raise InputError(
+                f'{place}: these tests use the built-in emulator and Gaussian errors, but "{each.name}" does not.'
+            )
     if "sensitivity" in analysis.checks and any("budget" in each.keys for each in averaged):
         raise InputError(
             f'{study.place("checks.sensitivity")}: it is taken over the whole prior, but a "budget" makes an emulator '
             'that is accurate only near the posterior. Use "runs".'
         )
+
+
+def _has_runs(model: Section) -> bool:
+    return "design" in model or "runs" in model
 
 
 def _model_tables(study: Section) -> list[Section]:
@@ -177,11 +215,11 @@ def _read_model(model: Section) -> StudyModel:
         inline = isinstance(model.value("prior"), dict)
         prior = read_inline_prior(model.section("prior")) if inline else model.path("prior")
     usable = "usable" in model and model.flag("usable")
-    if usable and "design" not in model and "runs" not in model:
+    if usable and not _has_runs(model):
         raise InputError(
             f'{model.place("usable")}: the classifier is fitted to a "design" or to "runs", but there is neither.'
         )
-    if "emulate" in model and "design" not in model and "runs" not in model:
+    if "emulate" in model and not _has_runs(model):
         raise InputError(
             f'{model.place("emulate")}: it is fitted to a "design" or to "runs", but there is neither.'
         )

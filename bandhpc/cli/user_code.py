@@ -1,5 +1,6 @@
 """Imports the function that a study names. Each rank does so itself: user code is never pickled."""
 
+import pkgutil
 import sys
 from collections.abc import Callable
 from contextlib import AbstractContextManager
@@ -21,6 +22,7 @@ from bandhpc.simulation.simulator import Simulator
 HostFactory = Callable[[dict[str, Any]], BaseSimulator]  # takes the model's options for its simulator
 
 _host: ContextVar[HostFactory | None] = ContextVar("host", default=None)
+_folders: dict[str, Path] = {}  # of each module that was imported from beside a study's Python file
 
 
 def hosting(factory: HostFactory | None) -> AbstractContextManager[None]:
@@ -69,15 +71,33 @@ def load_function(function: UserFunction) -> Any:
 
 @cache
 def _import(file: Path) -> ModuleType:
-    # Under its own name, so that a sibling which imports it gets this copy; but never in another's place.
-    name = f"bandhpc_study_{file.stem}" if file.stem in sys.modules else file.stem
-    spec = spec_from_file_location(name, file.absolute())
-    if not file.is_file() or spec is None or spec.loader is None:
+    if not file.is_file():
         raise InputError(f"{file}: there is no such file.")
+    folder = file.absolute().parent
+    siblings = {each.name for each in pkgutil.iter_modules([folder])}
+    _forget_namesakes(folder, siblings)
+    before = set(sys.modules)
+    # Under its own name, so that a sibling which imports it gets this copy; but never in another's place.
+    name = f"bandhpc_study_{file.stem}" if file.stem in before else file.stem
+    spec = spec_from_file_location(name, file.absolute())
+    assert spec and spec.loader, "read_function takes only .py"
     module = sys.modules[name] = module_from_spec(spec)
-    sys.path.insert(0, str(file.absolute().parent))
+    sys.path.insert(0, str(folder))
     try:
         spec.loader.exec_module(module)
     except (Exception, SystemExit) as error:
         raise ModelError(f"{file}: importing it raised {type(error).__name__}: {error}") from error
+    finally:
+        _folders.update({each: folder for each in set(sys.modules) - before if _top(each) in siblings})
     return module
+
+
+def _forget_namesakes(folder: Path, siblings: set[str]) -> None:
+    """Models in two folders may each have a physics.py, and the second must not be handed the first one's."""
+    for name in [name for name, own in _folders.items() if own != folder and _top(name) in siblings]:
+        del _folders[name]
+        sys.modules.pop(name, None)
+
+
+def _top(module: str) -> str:
+    return module.partition(".")[0]

@@ -108,6 +108,11 @@ class Data:
         return not all(term.constant for term in self.terms)
 
     @cached_property
+    def correlated(self) -> bool:
+        """Whether W has entries off its diagonal."""
+        return any(term.correlated for term in self.terms)
+
+    @cached_property
     def covariance(self) -> Diagonal | Dense:
         """W, with any sampled scale at 1 and any normalisation taken of y."""
         return self._nominal.whole(len(self))

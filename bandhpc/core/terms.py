@@ -111,6 +111,10 @@ class Term:
     def constant(self) -> bool:
         return not self.prior and not self.uses_theta
 
+    @property
+    def correlated(self) -> bool:
+        return self.dense or self.low_rank
+
 
 def fixed(parts: Parts, _: Points) -> Parts:
     return parts

@@ -13,12 +13,11 @@ from bandhpc.core.data import Data
 from bandhpc.core.errors import InputError
 from bandhpc.core.gaussian import Gaussian
 from bandhpc.core.names import as_names, positions
-from bandhpc.core.plugins import as_plugin
 from bandhpc.core.predictor import FailedCallError, Predictor
 from bandhpc.core.prior import Prior, PriorLike, as_prior
 from bandhpc.emulation.emulator import Emulator
 from bandhpc.models.discrepancy import Discrepancy
-from bandhpc.models.own_likelihood import Likelihood, OwnLaw, likelihood_function
+from bandhpc.models.own_likelihood import Likelihood, OwnLaw
 from bandhpc.models.span import Span
 from bandhpc.simulation.base import BaseSimulator
 from bandhpc.simulation.fixed import Fixed
@@ -80,6 +79,7 @@ class Model:
         self.prior: Prior = as_prior({} if prior is None else prior)
         self.predictor: Predictor = predictor if isinstance(predictor, Predictor) else Simulator(predictor)
         self.columns: Integers = self._match_parameters()
+        self.emulated_by: str | None = None  # the plug-in that made the predictor, for messages
 
     @property
     def label(self) -> str:
@@ -136,7 +136,8 @@ class Model:
 
     def predict(self, theta: Floats, *, x: Floats | None = None, size: int | None = None) -> Gaussian:
         """At points (B, p) with their columns in the prior's order. `size` is the number of outputs to expect."""
-        with naming_failures(self.label, self.predictor.parameters or self.prior.names):
+        subject = f'the emulator "{self.emulated_by}" of {self.label}' if self.emulated_by else self.label
+        with naming_failures(subject, self.predictor.parameters or self.prior.names):
             if isinstance(self.predictor, BaseSimulator):
                 return self.predictor.predict(theta[:, self.columns], x=x, size=size)
             return self.predictor.predict(theta[:, self.columns], x=x)
@@ -150,10 +151,7 @@ class Model:
             raise InputError(
                 f'model "{name}": a discrepancy needs a Gaussian likelihood, which this model lacks.'
             )
-        stated = given if isinstance(given, Likelihood) else Likelihood(given)
-        return Likelihood(
-            as_plugin("likelihood", likelihood_function(stated.function), stated.options), stated.prior
-        )
+        return given if isinstance(given, Likelihood) else Likelihood(given)
 
     def _match_parameters(self) -> Integers:
         """Where each of the predictor's parameters stands in the prior."""

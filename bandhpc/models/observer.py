@@ -38,7 +38,7 @@ class Observer:
         return prediction if columns is None else prediction.select(columns)
 
     def predict_all(self, points: Floats, x: Floats | None) -> Gaussian:
-        """At draws of a posterior, which start with the model's parameters. No call may fail."""
+        """At draws that start with the model's parameters. No call may fail."""
         prediction = self.predict(points[:, : len(self.model.prior)], x)
         if np.isnan(prediction.mean).any():
             raise ModelError(

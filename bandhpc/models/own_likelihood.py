@@ -1,19 +1,20 @@
 """Likelihoods that are not Gaussian: of counts, with heavy tails, or the user's own."""
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
+from functools import partial
+from numbers import Real
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 from scipy.special import betaln, gammaln, xlogy
 
-from bandhpc.core.arrays import Floats, as_floats
+from bandhpc.core.arrays import Floats, Integers
 from bandhpc.core.data import Data
-from bandhpc.core.errors import InputError, ModelError
+from bandhpc.core.errors import InputError
 from bandhpc.core.gaussian import Gaussian
 from bandhpc.core.plugins import as_plugin, name_of
-from bandhpc.core.predictor import describe_point
-from bandhpc.core.prior import PriorLike
+from bandhpc.core.prior import Prior, PriorLike
+from bandhpc.models.evaluation import checked_log_likelihoods, where_predicted
 
 if TYPE_CHECKING:
     from bandhpc.models.posterior import Posterior
@@ -37,7 +38,7 @@ def poisson(data: Data, prediction: Gaussian) -> Floats:
 
 def student_t(data: Data, prediction: Gaussian, *, freedom: float | Floats = 4.0) -> Floats:
     """Independent errors with heavy tails. Each one's scale is the data's sd and the prediction's, in quadrature."""
-    if data.counts or data.varies or any(term.dense or term.low_rank for term in data.terms):
+    if data.counts or data.varies or data.correlated:
         raise InputError(
             "A Student t likelihood takes independent errors of known size, as from sd=, and no counts."
         )
@@ -54,40 +55,43 @@ def student_t(data: Data, prediction: Gaussian, *, freedom: float | Floats = 4.0
     return found
 
 
-BUILT_IN: dict[str, Callable[..., Floats]] = {"poisson": poisson, "student_t": student_t}
+_BUILT_IN = {"poisson": poisson, "student_t": student_t}
 
 
-def likelihood_function(given: object) -> Callable[..., Any]:
-    return BUILT_IN[given] if isinstance(given, str) and given in BUILT_IN else as_plugin("likelihood", given)
-
-
-@dataclass(frozen=True)
 class Likelihood:
     """`function(data, prediction)` gives ln L (B,), with every constant, for a `Gaussian` whose mean is (B, n).
 
     It may be a name: "poisson", "student_t" or a plug-in's. Each parameter of `prior` is sampled, and passed to it
-    by keyword as (B,).
+    by keyword as (B,). `options` are passed by keyword, as they are.
     """
 
-    function: Callable[..., Any] | str
-    prior: PriorLike = field(default_factory=dict)
-    options: Mapping[str, object] = field(default_factory=dict)  # passed by keyword, as they are
+    def __init__(
+        self,
+        function: Callable[..., Any] | str,
+        prior: PriorLike | None = None,
+        options: Mapping[str, object] | None = None,
+    ) -> None:
+        self.prior = prior or {}
+        sampled = Prior(self.prior).names
+        for name in (name for name in options or () if name in sampled):
+            raise InputError(f'"{name}" has both a value and a prior. Remove one.')
+        self.function = as_plugin("likelihood", function, options, sampled=sampled, built_in=_BUILT_IN)
+
+    def __str__(self) -> str:
+        """Its name, and those of its options that are a number or a word."""
+        options = self.function.keywords if isinstance(self.function, partial) else {}
+        shown = ", ".join(f"{key} = {each}" for key, each in options.items() if isinstance(each, Real | str))
+        return f'"{name_of(self.function)}"' + f" ({shown})" * bool(shown)
 
 
 class OwnLaw:
     def __init__(self, likelihood: Likelihood, posterior: "Posterior") -> None:
-        self._function, self._posterior = likelihood_function(likelihood.function), posterior
+        self._likelihood, self._posterior = likelihood, posterior
         self._own = len(posterior.model.prior)
-        self._label = f'likelihood "{name_of(self._function)}" of {posterior.model.label}'
 
     def __call__(self, points: Floats) -> Floats:
         prediction = self._posterior.observer.predict(points[:, : self._own])
-        values, good = np.full(len(points), np.nan), np.flatnonzero(~np.isnan(prediction.mean[:, 0]))
-        if len(good):
-            values[good] = self._checked(
-                points[good], prediction if len(good) == len(points) else prediction.at(good)
-            )
-        return values
+        return where_predicted(self._log_density, points, prediction)
 
     def truth(
         self, points: Floats, x: Floats | None, rng: np.random.Generator
@@ -95,24 +99,15 @@ class OwnLaw:
         found = self._posterior.observer.predict_all(points, x)
         return found.mean, found.sd**2, found.mean + found.covariance.draw(found.mean.shape, rng)
 
-    def _checked(self, points: Floats, prediction: Gaussian) -> Floats:
-        names = self._posterior.parameters
-        sampled = dict(zip(names[self._own :], points[:, self._own :].T.copy(), strict=True))
-        try:
-            returned = self._function(self._posterior.data, prediction, **sampled)
-        except InputError as error:
-            raise InputError(f"{self._posterior.model.label}: {error}") from None
-        except Exception as error:
-            raise ModelError(
-                f"The {self._label} raised {error!r} near {describe_point(points[0], names)}."
-            ) from error
-        values = as_floats(returned, f"the {self._label}")
-        if values.shape != (len(points),):
-            raise InputError(
-                f"The {self._label} must return a value a point, ({len(points)},), but returned {values.shape}. "
-                "Sum over the data with axis=1."
-            )
-        for row in np.flatnonzero(~(values < np.inf))[:1]:
-            place = describe_point(points[row], names)
-            raise ModelError(f"The {self._label} is {values[row]} at {place}. Return -inf where it is zero.")
-        return values
+    def _log_density(self, points: Floats, prediction: Gaussian) -> Floats:
+        posterior, names = self._posterior, self._posterior.parameters
+
+        def at(rows: Integers) -> Any:
+            sampled = dict(zip(names[self._own :], points[rows, self._own :].T, strict=True))
+            own = prediction if len(rows) == len(points) else prediction.at(rows)
+            return self._likelihood.function(posterior.data, own, **sampled)
+
+        subject = f'likelihood "{name_of(self._likelihood.function)}" of {posterior.model.label}'
+        return checked_log_likelihoods(
+            at, points, names, subject, " A prediction has a row a point: sum over the data with axis=1."
+        )

@@ -177,7 +177,7 @@ class Posterior:
         self._ready = True
 
     def _distribute(self, team: Team, *, projected: bool) -> bool:
-        if self.general.dense and (not projected or any(term.dense or term.low_rank for term in self._terms)):
+        if self.general.dense and (not projected or any(term.correlated for term in self._terms)):
             self._share_matrices(team)
         elif (self.matrix_ranks or 1) > 1:
             raise InputError(

@@ -1,6 +1,5 @@
 """A user's Python function as a predictor."""
 
-import inspect
 import traceback
 from collections.abc import Callable, Iterable
 from typing import Any, Literal
@@ -12,6 +11,7 @@ from bandhpc.core.covariance import Lazy
 from bandhpc.core.errors import InputError
 from bandhpc.core.gaussian import Gaussian
 from bandhpc.core.predictor import FailedCallError
+from bandhpc.core.signatures import call_mismatch
 from bandhpc.parallel.group import Group
 from bandhpc.parallel.team import current_team
 from bandhpc.simulation.base import BaseSimulator, Request
@@ -98,17 +98,11 @@ class Simulator(BaseSimulator):
 
 
 def _check_arguments(function: Callable[..., Any], arguments: list[str]) -> None:
-    try:
-        signature = inspect.signature(function, follow_wrapped=False)
-    except (ValueError, TypeError):  # compiled code need not have one
-        return
-    try:
-        signature.bind(*arguments)
-    except TypeError:
+    if signature := call_mismatch(function, arguments):
         raise InputError(
             f"The simulator takes {signature}, but it would be called with ({', '.join(arguments)}), where theta "
             "holds all the parameters. takes_x, ranks and takes_seed each add an argument."
-        ) from None
+        )
 
 
 def as_simulator(simulator: BaseSimulator | Callable[..., Any]) -> BaseSimulator:

@@ -6,10 +6,10 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from studies import run_study
 
 import bandhpc as bh
 from bandhpc.cli.main import main
-from bandhpc.cli.pipeline import Pipeline
 
 AWKWARD = "<b>η/s</b> $\\bad{$"
 ASKED = f"""
@@ -34,22 +34,18 @@ def append(folder, text):
         study.write(text)
 
 
-def run(folder):
-    return Pipeline.open(folder / "study.toml", {"ranks": "off"}, "lines", None, needs_data=True).calibrate()
-
-
 def forbidden(*arguments, **options):
     raise AssertionError("it was to be taken from the file")
 
 
 def test_checks_are_added_to_a_finished_run_and_reach_its_report(folder, edit, monkeypatch):
-    first = run(folder)
+    first = run_study(folder)
     assert list(first.checks) == ["tension"]
     (folder / "mine.py").write_text("def ratio(p):\n    return p['a'] / p['b']\n")
     append(folder, ASKED)
     monkeypatch.setattr("bandhpc.calibration.jobs.run_sampler", forbidden)
     monkeypatch.setattr("bandhpc.cli.analysis.tension", forbidden)
-    summary, stored = run(folder).summary(), bh.load(folder / "study.nc")
+    summary, stored = run_study(folder).summary(), bh.load(folder / "study.nc")
     assert stored.summary() == summary and np.array_equal(stored.theta, first.theta)
     assert stored.checks["map"].arrays["theta"] == pytest.approx([0.4, 0.6], abs=0.02)
     assert stored.checks[f"derived {AWKWARD}"].arrays["posterior"][2] == pytest.approx(
@@ -65,19 +61,49 @@ def test_checks_are_added_to_a_finished_run_and_reach_its_report(folder, edit, m
 
     monkeypatch.setattr("bandhpc.cli.analysis.closure", forbidden)
     edit("study.toml", "sensitivity = 256\nmap = 3", "tension = false\nmap = 2")
-    run(folder)
+    run_study(folder)
     later = bh.load(folder / "study.nc").checks
     assert {each.kind for each in later.values()} == {"derived", "closure", "map"}
     assert len(later["map"].arrays["heights"]) == 2
 
 
 def test_groups_that_are_named_after_the_run_get_their_tension(folder, edit):
-    run(folder)
+    run_study(folder)
     edit("study.toml", "[data]", '[data]\ngroups = { early = ["w", "x1"], late = ["y", "z"] }')
-    run(folder)
+    run_study(folder)
     stored = bh.load(folder / "study.nc")
     assert stored.checks["tension"].names["groups"] == ["early", "late", "all"]
     assert stored.backdrop.groups == ("early", "early", "late", "late")
+
+
+def test_a_summary_and_a_report_say_what_has_changed_in_the_study(folder, edit, capsys):
+    def complaint(command="summary"):
+        assert main([command, str(folder / "study.toml")]) == 0
+        return capsys.readouterr().err
+
+    (folder / "mine.py").write_text("def ratio(p):\n    return 1.0\n")
+    model = '[[model]]\nprediction = [0, 0, 0, 0]\n[[derived]]\nname = "r"\nfunction = "mine.py:ratio"\n'
+    (folder / "study.toml").write_text(f'[data]\nfile = "data.csv"\n{model}')
+    run_study(folder)
+    edit("study.toml", "[data]", "wall_time = 100  # no part of the result\n[data]")
+    assert not complaint()
+    edit("study.toml", '"r"', '"s"')
+    edit("mine.py", "1.0", "2.0")
+    assert '(the key "derived", mine.py)' in complaint()
+    run_study(folder)
+    assert not complaint()
+    edit("data.csv", "0.05", "0.5")
+    assert "(data.csv)" in complaint("report")
+    assert "study.toml has changed since" in (folder / "study.html").read_text(encoding="utf-8")
+
+
+def test_a_check_that_meets_a_failed_call_is_not_made_and_the_result_stands(folder, edit):
+    (folder / "holed.py").write_text(
+        "import numpy as np\ndef f(theta):\n    return np.where(theta[:, :1] < 0.9, np.tile(theta, 2), np.nan)\n"
+    )
+    source = 'simulator = "holed.py:f"\nvectorized = true\non_failure = "reject"\n[checks]\nsensitivity = 64'
+    edit("study.toml", 'design = "design.csv"\noutputs = "outputs.csv"', source)
+    assert run_study(folder).checks["sensitivity"].note.startswith("not made. Some predictions")
 
 
 @pytest.mark.full
@@ -129,7 +155,7 @@ def test_the_manuals_studies_go_through_to_a_report(name, sims_folder, qhat_fold
     if name == "four" and not (folder / "sims-four-models").is_dir():
         pytest.skip("needs the four models' tables in $BANDHPC_DATA/sims-four-models")
     (folder / "study.toml").write_text(study, encoding="utf-8")
-    result = run(folder)
+    result = run_study(folder)
     assert result.converged and "not made" not in result.summary()
     if name != "qhat":
         band = result.checks["derived η/s"].arrays

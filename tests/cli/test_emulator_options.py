@@ -3,10 +3,10 @@
 import numpy as np
 import pytest
 from problems import wave_runs
+from studies import open_study
 
 import bandhpc as bh
 from bandhpc.cli.check import check
-from bandhpc.cli.pipeline import Pipeline
 from bandhpc.emulation import cost
 from bandhpc.emulation.fit import usable_runs
 from bandhpc.emulation.request import Request
@@ -19,11 +19,7 @@ def test_transform_and_groups_reach_the_emulator(folder, edit):
     text = check(folder / "study.toml")
     for words in ('1 of its 4 observables have the transform "sqrt"', "Each of 2 groups", " MB", "as a rule"):
         assert words in text
-    source = (
-        Pipeline.open(folder / "study.toml", {"ranks": "off"}, "lines", None, needs_data=True)
-        .parts[0]
-        .inputs.source
-    )
+    source = open_study(folder).parts[0].inputs.source
     fit = bh.emulate(source.runs, **source.options).fit
     assert (fit.transforms, fit.groups) == (("sqrt", "none", "none", "none"), ("first", "first", "", ""))
 

@@ -2,9 +2,9 @@ import numpy as np
 import pytest
 from problems import two_lines
 from scipy import stats
+from studies import run_study
 
 import bandhpc as bh
-from bandhpc.cli.pipeline import Pipeline
 
 LINES = """\
 def rising(t, x):
@@ -35,9 +35,7 @@ def study(tmp_path):
             (tmp_path / f"{name}.csv").write_text(text)
         (tmp_path / "lines.py").write_text(LINES)
         (tmp_path / "study.toml").write_text(f'seed = 1\n{top}\n[data]\nfile = "data.csv"\n{tables}')
-        return Pipeline.open(
-            tmp_path / "study.toml", {"ranks": "off"}, "lines", None, needs_data=True
-        ).calibrate()
+        return run_study(tmp_path)
 
     return run
 
@@ -100,3 +98,17 @@ def test_command_averages_an_emulator_a_simulated_design_and_a_list(folder, band
 def test_refusals(study, tables, words):
     with pytest.raises(bh.InputError, match=words):
         study(tables, a="x,mean\n0,1\n", e="E,mean\n2,1\n1,1\n0,1\n", s="x,A,B,sd\n0,1,1,1\n")
+
+
+def test_models_in_two_folders_each_import_their_own_neighbour(study, tmp_path):
+    tables = ""
+    for name, level in (("low", 1.0), ("high", 2.0)):
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "physics.py").write_text(f"LEVEL = {level}\n")
+        (tmp_path / name / "flat.py").write_text(
+            "import physics\ndef f(theta, x):\n    return physics.LEVEL + 0 * x\n"
+        )
+        tables += (
+            f'[[model]]\nname = "{name}"\nsimulator = "{name}/flat.py:f"\ntakes_x = true\nprior = {{}}\n'
+        )
+    assert [each.predictions.mean[0] for each in study(tables).models.values()] == [1.0, 2.0]

@@ -92,6 +92,12 @@ def test_a_bad_study_gets_no_script(folder, edit, submit, model, slurm, message)
     assert not (folder / "study.slurm.sh").exists()
 
 
+def test_a_method_that_is_not_installed_is_found_before_the_queue(edit, submit):
+    edit("study.toml", "seed = 1", 'method = "laplase"')
+    status, message = submit("--write-only")
+    assert status == 2 and 'offers the method "laplase"' in message
+
+
 def test_a_program_may_come_from_the_setup_lines(edit, submit):
     edit("study.toml", TABLES, 'command = ["hydro", "{{a}}", "{{b}}"]')
     status, message = submit("--write-only", "--setup=module load hydro")

@@ -1,12 +1,14 @@
 """A user's own moves, methods and likelihoods."""
 
+from html import escape
+
 import numpy as np
 import pytest
 from scipy import integrate, stats
 from scipy.special import softmax
+from studies import run_study
 
 import bandhpc as bh
-from bandhpc.cli.pipeline import Pipeline
 from bandhpc.models.own_likelihood import poisson
 
 
@@ -35,6 +37,12 @@ def test_a_move_with_a_jacobian_keeps_the_posterior(prior):
 def test_a_move_with_a_wrong_jacobian_is_refused(power):
     with pytest.raises(bh.InputError, match="does not leave the prior as it is"):
         bh.sample(lambda theta: -theta[:, 0], SKEWED, seed=0, moves=[stretch(power)])
+
+
+def test_a_move_with_a_generator_of_its_own_is_refused():
+    own = np.random.default_rng(0)
+    with pytest.raises(bh.InputError, match="random numbers from rng"):
+        bh.sample(lambda theta: -theta[:, 0], SKEWED, moves=[lambda theta, rng: stretch(1)(theta, own)])
 
 
 def test_a_move_reaches_a_twin_mode_that_has_no_basin():
@@ -105,6 +113,7 @@ def test_counts_in_an_average():
     ]
     result = bh.calibrate(models, bh.Data(COUNTS, counts=True), seed=0)
     assert result.converged
+    assert 'The likelihood of "flat", "rising" is "poisson".' in result.summary()
     for own, exposure in zip(result.models.values(), exposures.values(), strict=True):
         assert abs(own.log_evidence - gamma_poisson(2, exposure)) < 4.5 * own.log_evidence_error
         assert own.theta.mean() == pytest.approx((2 + COUNTS.sum()) / (1 + exposure.sum()), rel=0.05)
@@ -139,9 +148,7 @@ def test_heavy_tails_with_their_freedom_sampled_from_a_study(tmp_path):
         "prior.a = { uniform = { min = 0, max = 5 } }\n"
         'likelihood = { use = "student_t", prior.freedom = { uniform = { min = 1, max = 6 } } }\n'
     )
-    result = Pipeline.open(
-        tmp_path / "study.toml", {"ranks": "off"}, "lines", None, needs_data=True
-    ).calibrate()
+    result = run_study(tmp_path)
     a, freedom = np.linspace(0, 5, 501), np.linspace(1, 6, 101)
     density = stats.t.pdf(y, freedom[:, None, None], a[:, None], 0.2).prod(axis=-1) / 25
     exact = np.log(integrate.trapezoid(integrate.trapezoid(density, a), freedom))
@@ -149,14 +156,33 @@ def test_heavy_tails_with_their_freedom_sampled_from_a_study(tmp_path):
     assert abs(result.log_evidence - exact) < 4.5 * result.log_evidence_error
 
 
+def test_the_summary_and_the_report_name_the_likelihood(tmp_path):
+    model = bh.Model([1.0], likelihood=bh.Likelihood("student_t", options={"freedom": 3}))
+    bh.calibrate(model, DATA, output=tmp_path / "run.nc")
+    stored, sentence = bh.load(tmp_path / "run.nc"), 'The likelihood is "student_t" (freedom = 3).'
+    assert sentence in stored.summary()
+    bh.report(stored, tmp_path / "run.html")
+    assert escape(sentence) in (tmp_path / "run.html").read_text(encoding="utf-8")
+    assert "The likelihood" not in bh.calibrate(bh.Model([1.0]), DATA).summary()
+
+
+def test_a_likelihood_that_raises_is_named_with_the_point_at_fault():
+    def fussy(data, prediction):
+        if (prediction.mean > 3).any():
+            raise OverflowError
+        return np.zeros(len(prediction.mean))
+
+    posterior = bh.Posterior(bh.Model(MODEL.predictor, MODEL.prior, likelihood=fussy), DATA)
+    with pytest.raises(bh.ModelError, match=r'"fussy" of model "model" raised OverflowError.*a=4.0'):
+        posterior.log_likelihood([[1.0], [4.0], [2.0]])
+
+
 def test_counts_from_a_study(tmp_path):
     (tmp_path / "data.csv").write_text("counts\n" + "".join(f"{each}\n" for each in COUNTS))
     (tmp_path / "study.toml").write_text(
         '[data]\nfile = "data.csv"\n[[model]]\nprediction = [1, 2, 1, 1, 3]\n'
     )
-    result = Pipeline.open(
-        tmp_path / "study.toml", {"ranks": "off"}, "lines", None, needs_data=True
-    ).calibrate()
+    result = run_study(tmp_path)
     assert result.log_evidence == pytest.approx(stats.poisson.logpmf(COUNTS, [1, 2, 1, 1, 3]).sum())
 
 
@@ -172,7 +198,21 @@ def test_counts_from_a_study(tmp_path):
         (lambda: bh.Model([1.0], likelihood=bh.Likelihood("student_t", options={"freedon": 3})), '"freedom"'),
         (lambda: bh.Data([1], counts=True, sd=1), "take no others"),
         (lambda: bh.calibrate(bh.Model([1.0], likelihood="poisson"), DATA), "takes counts"),
-        (lambda: bh.calibrate(bh.Model([1.0], likelihood=lambda data, found: found.mean), DATA), "axis=1"),
+        (
+            lambda: bh.calibrate(
+                bh.Model([1.0, 2.0], likelihood=lambda data, found: found.mean), bh.Data([1, 2], sd=1)
+            ),
+            "axis=1",
+        ),
+        (lambda: bh.Likelihood("studentt"), 'Did you mean "student_t"'),
+        (
+            lambda: bh.Likelihood("student_t", {"nu": stats.gamma(2)}),
+            r"called with \(data, prediction, nu=\)",
+        ),
+        (
+            lambda: bh.Likelihood("student_t", {"freedom": stats.gamma(2)}, {"freedom": 3}),
+            "value and a prior",
+        ),
         (lambda: bh.Model([1.0], likelihood="student_t", discrepancy=bh.Discrepancy(sd=1)), "discrepancy"),
         (lambda: bh.mix([bh.Model([1.0], likelihood="student_t"), MODEL], weights="constant"), "Gaussian"),
         (

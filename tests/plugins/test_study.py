@@ -8,10 +8,10 @@ import numpy as np
 import pytest
 from launch import run_ranks
 from scipy import stats
+from studies import run_study
 
 import bandhpc as bh
 from bandhpc.cli.info import info
-from bandhpc.cli.pipeline import Pipeline
 
 Y, DESIGN = np.array([1.1, 2.9, 5.2]), np.array([[0, 1.0], [1, 1], [2, 1]])
 PRIOR = np.diag([9.0, 4.0])
@@ -32,9 +32,7 @@ def assert_exact(result, sd=0.2):
 def run(installed, tmp_path):
     def run(text):
         (tmp_path / "study.toml").write_text(f"seed = 1\n{text}")
-        return Pipeline.open(
-            tmp_path / "study.toml", {"ranks": "off"}, "lines", None, needs_data=True
-        ).calibrate()
+        return run_study(tmp_path)
 
     return run
 
@@ -56,6 +54,14 @@ def test_data_in_another_order_are_refused(run, tmp_path):
 
 def test_an_emulator_is_fitted_to_runs_that_are_too_few_for_ours(run):
     assert_exact(run(LINE + 'runs = 3\nemulate = { use = "polynomial", degree = 1 }'))
+
+
+def test_an_emulator_that_predicts_nan_is_named(run, tmp_path):
+    (tmp_path / "own.py").write_text(
+        "def blank(runs, *, data, comm):\n    return lambda theta: [float('nan')] * 3\n"
+    )
+    with pytest.raises(bh.ModelError, match=r'The emulator "own.py:blank" of model "model" returned nan'):
+        run(LINE + 'runs = 3\nemulate = "own.py:blank"')
 
 
 def test_a_method_is_judged_stored_reported_and_made_again_for_a_higher_ess(run, tmp_path):

@@ -61,10 +61,8 @@ def sensitivity(result: Result) -> Figure:
     total, columns = found.arrays["total"], found.names["observables"]
     rows = np.sort(np.argsort(-total.max(axis=1), kind="stable")[:MOST_SHOWN])
     if len(groups := groups_of(result.backdrop.groups, len(columns))) > 1:
-        total, columns = (
-            np.column_stack([total[:, own].mean(axis=1) for own in groups.values()]),
-            list(groups),
-        )
+        total = np.column_stack([total[:, own].mean(axis=1) for own in groups.values()])
+        columns = list(groups)
     size = (min(4.0 + 0.45 * len(columns), 11.0), 1.6 + 0.32 * len(rows))
     figure, (axes,) = panels(1, size=size)
     image = axes.imshow(total[rows], cmap="Blues", vmin=0, vmax=1, aspect="auto", interpolation="nearest")

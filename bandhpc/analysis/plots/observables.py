@@ -114,9 +114,8 @@ def weights(result: Result | Prediction) -> Figure:
         raise InputError("This figure is of a mixture.")
     figure, (axes,) = panels(1, size=(7.0, 3.8))
     along = _Abscissa(axes, predicted, np.arange(len(predicted.mean)))
-    heaviest = sorted(predicted.weights.items(), key=lambda each: -np.abs(each[1].mean).mean())[
-        : len(COLOURS)
-    ]
+    by_weight = sorted(predicted.weights.items(), key=lambda each: -np.abs(each[1].mean).mean())
+    heaviest = by_weight[: len(COLOURS)]
     lines = []
     for (_, band), colour in zip(heaviest, COLOURS, strict=False):
         along.band(band.low, band.high, color=colour, alpha=0.25)

@@ -30,10 +30,8 @@ def corner(result: Result, parameters: Sequence[str] | None = None) -> Figure:
     grid = figure.add_gridspec(
         count, count, left=margin, bottom=margin, right=0.985, top=0.985, wspace=0.08, hspace=0.08
     )
-    spans, font = (
-        [_span(theta[:, column], result.backdrop.prior_points[:, column]) for column in columns],
-        10 if count < 6 else 8,
-    )
+    spans = [_span(theta[:, column], result.backdrop.prior_points[:, column]) for column in columns]
+    font = 10 if count < 6 else 8
     for row, down in enumerate(columns):
         for place, across in enumerate(columns[: row + 1]):
             axes = figure.add_subplot(grid[row, place], xlim=spans[place])
