@@ -80,7 +80,7 @@ def independent_groups(model: Model) -> list[list[int]]:
         raise InputError(f"sensitivity: {model.label} has no parameters.")
     if len(groups := model.prior.groups()) == 1 < len(model.prior):
         raise InputError(
-            f"sensitivity: Sobol's indices need independent parameters, but the prior of {model.label} ties all "
+            f"Sobol's indices need independent parameters, but the prior of {model.label} ties all "
             "of them together. Give it a model with an independent prior."
         )
     return groups
