@@ -195,9 +195,14 @@ def cholesky(
     return np.asarray(factor)
 
 
+def rounding_share(size: int) -> float:
+    """Of a row's variance: what a Cholesky factor of this size may leave of it by rounding alone."""
+    return 4 * size * float(np.finfo(float).eps)
+
+
 def check_pivots(pivots: Floats, variances: Floats, what: str, names: Sequence[str] | None = None) -> None:
     """Refuse a Cholesky factor with this diagonal, of a matrix with that one."""
-    sound = pivots**2 > 4 * len(pivots) * np.finfo(float).eps * np.abs(variances)
+    sound = pivots**2 > rounding_share(len(pivots)) * np.abs(variances)
     if sound.all():
         return
     row = int(sound.argmin())

@@ -5,11 +5,11 @@ once for all points that share it, and U enters by Woodbury's identity.
 """
 
 from collections import OrderedDict
-from typing import NoReturn
 
 import numpy as np
 
 from bandhpc.core.arrays import Floats
+from bandhpc.core.covariance import rounding_share
 from bandhpc.core.errors import InputError
 from bandhpc.core.terms import Parts
 from bandhpc.parallel.group import Group
@@ -18,6 +18,7 @@ from bandhpc.solvers.batched import batched_log_density
 from bandhpc.solvers.constant import LOG_TWO_PI
 from bandhpc.solvers.dense import MATRIX, Factor, LocalFactor
 from bandhpc.solvers.distributed import DistributedFactor
+from bandhpc.solvers.woodbury import LARGEST_RATIO, with_low_rank
 
 LARGEST_BATCHED = 64  # up to this size one call that factors a whole batch beats a call a matrix
 HELD_BYTES = 300_000_000  # of factors that are kept for later points
@@ -44,14 +45,16 @@ class Solver:
         """(B, n) -> (B,)."""
         batch, size = residuals.shape
         if not parts.blocks and not parts.columns:
-            if not (parts.variances > 0).all():
-                self._refuse_diagonal(parts, batch)
+            self._require_positive(parts.variances, batch)
             logs = np.log(parts.variances).sum(axis=-1) + size * LOG_TWO_PI
             densities: Floats = -(np.vecdot(residuals / parts.variances, residuals) + logs) / 2
             return densities
         if parts.blocks and keys.size and size <= LARGEST_BATCHED and not self.distributed:
+            # Columns that dwarf the rest would round it away in the sum.
+            least_share = 1 / LARGEST_RATIO if parts.columns else rounding_share(size)
             try:
-                densities = batched_log_density(residuals, parts.dense(np.arange(batch), size))
+                matrices = parts.dense(np.arange(batch), size)
+                densities = batched_log_density(residuals, matrices, least_share=least_share)
                 if not np.isnan(densities).any():
                     return densities
             except (np.linalg.LinAlgError, InputError):
@@ -66,34 +69,32 @@ class Solver:
         if parts.columns:
             rows = np.concatenate([rows, parts.low_rank(batch)], axis=1)
         if parts.blocks:
-            products, log_determinants = self._through_factors(rows, parts, keys)
+            left, right, log_determinants = self._through_factors(rows, parts, keys)
         else:
-            if not (parts.variances > 0).all():
-                self._refuse_diagonal(parts, batch)
-            products = rows / parts.variances[..., None, :] @ rows.mT
+            self._require_positive(parts.variances, batch)
+            left, right = rows / parts.variances[..., None, :], rows
             log_determinants = np.log(parts.variances).sum(axis=-1) + np.zeros(batch)
         if not parts.columns:
-            return products, log_determinants
-        inner, across = (
-            products[:, count:, count:] + np.eye(rows.shape[1] - count),
-            products[:, count:, :count],
-        )
-        explained = across.mT @ np.linalg.solve(inner, across)
-        return products[:, :count, :count] - explained, log_determinants + np.linalg.slogdet(inner)[1]
+            return left @ right.mT, log_determinants
+        products, growth = with_low_rank(left, right, count)
+        return products, log_determinants + growth
 
-    def _through_factors(self, rows: Floats, parts: Parts, keys: Floats) -> tuple[Floats, Floats]:
+    def _through_factors(self, rows: Floats, parts: Parts, keys: Floats) -> tuple[Floats, Floats, Floats]:
+        """The rows' halves under each point's A, and ln det A."""
         batch, count, size = rows.shape
-        products, log_determinants = np.empty((batch, count, count)), np.empty(batch)
+        left, right, log_determinants = np.zeros(rows.shape), np.zeros(rows.shape), np.full(batch, np.inf)
         sharing: dict[bytes, list[int]] = {}
         for point, key in enumerate(keys):
             sharing.setdefault(key.tobytes(), []).append(point)
         for key, points in sharing.items():
+            if np.isposinf(parts.variances_at(points[0], size)).any():
+                continue  # the density is zero
             factor = self._factor(key, parts, points[0])
-            left, right = (
+            left[points], right[points] = (
                 each.reshape(-1, count, size) for each in factor.halves(rows[points].reshape(-1, size))
             )
-            products[points], log_determinants[points] = left @ right.mT, factor.log_determinant
-        return products, log_determinants
+            log_determinants[points] = factor.log_determinant
+        return left, right, log_determinants
 
     def _factor(self, key: bytes, parts: Parts, point: int) -> Factor:
         team = current_team()
@@ -119,8 +120,10 @@ class Solver:
         self._factors[key] = factor
         return factor
 
-    def _refuse_diagonal(self, parts: Parts, batch: int) -> NoReturn:
-        point, row = np.argwhere(~(np.broadcast_to(parts.variances, (batch, self._size)) > 0))[0]
+    def _require_positive(self, variances: Floats, batch: int) -> None:
+        if (variances > 0).all():
+            return
+        point, row = np.argwhere(~(np.broadcast_to(variances, (batch, self._size)) > 0))[0]
         raise BadCovarianceError(
             int(point),
             f"{MATRIX} is not positive definite: row {row} has no independent error. Give it a statistical one.",

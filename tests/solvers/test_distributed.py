@@ -50,6 +50,25 @@ def test_equals_the_dense_formula_and_builds_only_its_own_blocks(tmp_path, ranks
     check(ranks, body, tmp_path)
 
 
+def test_a_shared_error_that_dwarfs_the_rest(tmp_path):
+    """C = s^2 I + 1 1', and the residual is 1 plus s times a vector that is orthogonal to it."""
+    body = """
+        from bandhpc.core.covariance import Dense
+        from bandhpc.core.terms import Parts
+        from bandhpc.parallel.team import open_team
+        from bandhpc.solvers.structured import Solver
+
+        size, sd, solver = 10, 2.0**-30, Solver(10)
+        solver.distributed = True
+        parts = Parts.of(Dense(sd**2 * np.eye(size))) + Parts(columns=(np.ones((1, size)),))
+        with open_team(world) as team, team.in_groups(world.size):
+            found = solver.log_density(1 + sd * (-1.0) ** np.arange(size)[None], parts, np.eye(1))
+        log_determinant = 2 * (size - 1) * np.log(sd) + np.log(size)
+        assert abs(found[0] + (1 + size + log_determinant + size * np.log(2 * np.pi)) / 2) < 1e-5
+    """
+    check(2, body, tmp_path)
+
+
 def test_other_ranks_never_load_petsc_and_bad_covariances_name_theta(tmp_path):
     body = """
         half, x, handler = world.Split(world.rank < 2), np.linspace(0, 1, 300), signal.getsignal(signal.SIGINT)

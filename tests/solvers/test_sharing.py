@@ -28,6 +28,14 @@ def test_refusal_names_a_number_of_ranks_that_would_do():
         choose(20_000, 3, 2, has_petsc=False)
 
 
+def test_no_share_outgrows_the_indices_of_scalapack():
+    """80,000 rows take 51 GB, which two such ranks could hold."""
+    assert choose(80_000, 8, 40) == 4
+    assert choose(80_000, 8, 100) == 1
+    with pytest.raises(bh.InputError, match="needs 4 ranks or more"):
+        choose(80_000, 8, 40, wanted=2)
+
+
 def test_problem_too_large_is_refused_before_any_matrix_is_built():
     x = np.arange(300_000.0)
     model = bh.Model(lambda theta: theta * x, {"a": stats.norm()}, discrepancy=bh.GPDiscrepancy())
