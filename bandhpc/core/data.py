@@ -189,7 +189,7 @@ class Data:
         cov = symmetrised(cov, "cov", self.names)
         variances = np.diagonal(cov).copy()
         require((variances > 0) | (not whole), variances, "the diagonal of cov", "positive", self.names)
-        if np.count_nonzero(cov) == size:
+        if np.count_nonzero(cov) == np.count_nonzero(variances):
             return Diagonal(variances)
         if whole:
             cholesky(cov, "cov", self.names)

@@ -35,3 +35,10 @@ def test_data_keep_their_own_copy():
     y[0] = 7
     assert data.y.tolist() == [1, 2]
     assert data.cov.tolist() == [[0.25, 0], [0, 0.25]]
+
+
+def test_a_covariance_of_some_values_keeps_its_correlations():
+    """It has as many entries as a diagonal one."""
+    cov = np.pad([[4.0, 1.0], [1.0, 9.0]], (0, 2))
+    data = bh.Data(np.zeros(4), cov=cov, errors={"stat": bh.Statistical(1.0)})
+    assert np.array_equal(data.cov, cov + np.eye(4))
