@@ -12,6 +12,10 @@ from bandhpc.cli.mpi_launcher import default_launcher
 from bandhpc.cli.slurm_options import SlurmOptions
 
 _SEAL = b"# By this checksum `bandhpc submit` knows an edited script, and leaves it alone: "
+# Since Slurm 22.05, srun does not take sbatch's --cpus-per-task.
+_SRUN_PREAMBLE = (
+    "[[ $SLURM_CPUS_PER_TASK ]] && export SRUN_CPUS_PER_TASK=${SRUN_CPUS_PER_TASK:-$SLURM_CPUS_PER_TASK}\n"
+)
 _SCRIPT = """\
 #!/bin/bash
 # Runs a bandhpc study, and requeues itself until the run ends. You may edit it, and submit it with sbatch.
@@ -21,10 +25,12 @@ requeues={requeues}
 restarts=${{SLURM_RESTART_COUNT:-0}}
 {redirection}echo "bandhpc: job $SLURM_JOB_ID starts at $(date '+%F %T'), after $restarts of $requeues requeues."
 
+export SLURM_EXPORT_ENV=ALL  # or --export=NONE would keep the setup from the ranks
 set -e
 cd {folder}
 {setup}cd {folder}
 set +e
+unset "${{!SQUEUE_@}}"  # these filters could hide the job
 
 job_state() {{
     squeue --noheader --states=all --jobs="$SLURM_JOB_ID" --format='%T %r'
@@ -75,21 +81,22 @@ exit "$status"
 """
 
 
-def batch_script(study_file: Path, log: Path, options: SlurmOptions) -> bytes:
-    """Both paths are absolute."""
-    # An #SBATCH line cannot hold a newline, and Slurm drops the backslashes of a log's name.
-    slurm_opens_log = str(log).isprintable() and "\\" not in str(log)
-    directives = [
+def sbatch_options(log: Path, options: SlurmOptions) -> list[str]:
+    return [
         "--job-name=" + "".join(each if each.isprintable() else " " for each in options.name),
         *options.sbatch,
-        "--output=" + (str(log).replace("%", "%%") if slurm_opens_log else os.devnull),
+        "--output=" + (str(log).replace("%", "%%") if _slurm_can_open(log) else os.devnull),
         "--open-mode=append",
         "--requeue",
     ]
+
+
+def batch_script(study_file: Path, log: Path, options: SlurmOptions) -> bytes:
+    """Both paths are absolute."""
     text = _SCRIPT.format(
-        directives="\n".join(map(_directive, directives)),
+        directives="\n".join(map(_directive, sbatch_options(log, options))),
         requeues=options.requeues,
-        redirection="" if slurm_opens_log else f"exec >>{shell_word(log)} 2>&1\n",
+        redirection="" if _slurm_can_open(log) else f"exec >>{shell_word(log)} 2>&1\n",
         folder=shell_word(study_file.parent),
         # set -e lets a failure on the left of && pass.
         setup="".join(f"{line}\n(exit $?)\n" for line in options.setup),
@@ -122,10 +129,17 @@ def _directive(option: str) -> str:
     return f"#SBATCH {name}{equals}{value}"
 
 
+def _slurm_can_open(log: Path) -> bool:
+    """An #SBATCH line cannot hold a newline, and Slurm drops the backslashes of a log's name."""
+    return str(log).isprintable() and "\\" not in str(log)
+
+
 def _launcher(options: SlurmOptions) -> str:
-    if options.launcher:
-        return " ".join(map(shell_word, options.launcher))
-    return f'{shell_word(default_launcher())} -n "${{SLURM_NTASKS:-$SLURM_JOB_NUM_NODES}}"'
+    words = options.launcher or [default_launcher()]
+    ranks = "" if options.launcher else ' -n "${SLURM_NTASKS:-$SLURM_JOB_NUM_NODES}"'
+    # Not for an mpiexec, whose own srun would then confine each host's ranks to the cores of one.
+    preamble = _SRUN_PREAMBLE if Path(words[0]).name == "srun" else ""
+    return preamble + " ".join(map(shell_word, words)) + ranks
 
 
 def _sealed(body: bytes) -> bytes:

@@ -1,16 +1,17 @@
 """`bandhpc submit`: checks a study, writes its batch script, and hands that to Slurm."""
 
-import os
 import re
 import shutil
-import subprocess
 import sys
 from collections.abc import Mapping
 from pathlib import Path
 
-from bandhpc.cli.batch_script import batch_script, is_unedited, shell_word
+from bandhpc.cli.batch_script import batch_script, is_unedited, sbatch_options, shell_word
 from bandhpc.cli.exit_codes import Exit
+from bandhpc.cli.inputs import read_inputs
+from bandhpc.cli.pipeline import Pipeline
 from bandhpc.cli.preflight import check_study
+from bandhpc.cli.slurm_commands import run_slurm
 from bandhpc.cli.slurm_options import read_slurm_options
 from bandhpc.cli.study import read_study
 from bandhpc.core.errors import InputError
@@ -22,6 +23,8 @@ def submit(study_file: Path, flags: Mapping[str, object], *, write_only: bool, o
     script, log = whole_path.with_suffix(".slurm.sh"), whole_path.with_suffix(".slurm.log")
     study = read_study(study_file)
     options = read_slurm_options(study, flags)
+    if study.output.exists():
+        Pipeline(study, read_inputs(study).data, parts=[], plugins={}, comm=None).check_output()
     check_study(study, options)
     check_writable(script)
     check_writable(log)  # Slurm ends a job whose log it cannot open, without a word
@@ -39,7 +42,8 @@ def submit(study_file: Path, flags: Mapping[str, object], *, write_only: bool, o
     if write_only:
         print(f"Wrote the script. Submit it with: sbatch {shell_word(script)}")
         return Exit.SUCCESS
-    answer = _slurm("sbatch", "--parsable", str(script.resolve()))
+    # The options again, since SBATCH_* variables override a script's, and only the command line overrides those.
+    answer = run_slurm("sbatch", "--parsable", *sbatch_options(log, options), str(script.resolve()))
     sys.stderr.write(answer.stderr)
     if answer.returncode:
         print(f"bandhpc: sbatch did not accept {shell_word(script)}", file=sys.stderr)
@@ -61,14 +65,8 @@ def _refuse_second_job(script: Path) -> None:
     """Outputs are never locked, so two jobs of one study would spoil each other's saves."""
     if not shutil.which("squeue"):
         return
-    jobs = _slurm("squeue", "--noheader", "--me", "--format=%A %o").stdout
+    jobs = run_slurm("squeue", "--noheader", "--all", "--me", "--format=%A %o").stdout
     if found := re.search(rf"^(\d+) {re.escape(str(script.resolve()))}$", jobs, re.MULTILINE):
         raise InputError(
             f"job {found[1]} of this study has not ended. Wait for it, or run: scancel {found[1]}"
         )
-
-
-def _slurm(*command: str) -> subprocess.CompletedProcess[str]:
-    # A job that is submitted from within another would inherit its count of requeues.
-    environment = {name: value for name, value in os.environ.items() if name != "SLURM_RESTART_COUNT"}
-    return subprocess.run(command, env=environment, capture_output=True, text=True, errors="surrogateescape")

@@ -5,6 +5,8 @@ import os
 import re
 import subprocess
 
+from bandhpc.cli.slurm_commands import run_slurm
+
 LEAST_MARGIN, MOST_MARGIN = 30.0, 300.0  # seconds in which to stop and save
 MARGIN_SHARE = 0.05
 
@@ -15,15 +17,15 @@ def seconds_to_work() -> float | None:
     """None outside Slurm, or where the job has no limit."""
     if not (job := os.environ.get("SLURM_JOB_ID", "")).isdecimal():
         return None
-    command = ["squeue", "--noheader", "--format=%A %L", f"--jobs={job}"]
     try:
-        answer = subprocess.run(command, capture_output=True, text=True, timeout=60, check=True).stdout
+        answer = run_slurm("squeue", "--noheader", "--format=%A %L", f"--jobs={job}", timeout=60)
+        answer.check_returncode()
     except (OSError, subprocess.SubprocessError) as error:
         logger.warning(
             "Slurm's time limit is not known, so only a signal will stop the run in time: %s", error
         )
         return None
-    if not (left := re.search(rf"^{job} (?:(\d+)-)?(?:(\d+):)?(\d+):(\d+)$", answer, re.MULTILINE)):
+    if not (left := re.search(rf"^{job} (?:(\d+)-)?(?:(\d+):)?(\d+):(\d+)$", answer.stdout, re.MULTILINE)):
         return None
     seconds = sum(
         int(part or 0) * unit for part, unit in zip(left.groups(), (86400, 3600, 60, 1), strict=True)

@@ -115,8 +115,9 @@ def test_requeues_are_bounded(slurm, tmp_path):
 
 
 def test_a_study_has_one_job_and_scancel_ends_it(slurm, tmp_path):
+    standing = ("env", "SQUEUE_PARTITION=absent")
     study = Study.write(tmp_path / "study.toml", hold=0.2).submit(slurm, "--ranks=2")
-    second = slurm.run(*BANDHPC, "submit", study.file)
+    second = slurm.run(*standing, *BANDHPC, "submit", study.file)
     assert second.returncode == 2
     assert f"scancel {study.job}" in second.stderr
     study.wait_until_held()
@@ -124,6 +125,14 @@ def test_a_study_has_one_job_and_scancel_ends_it(slurm, tmp_path):
     state, _, restarts = slurm.ending(study.job)
     assert (state, restarts) == ("CANCELLED", 0), study.log
     assert "requeuing" not in study.log
+
+
+def test_the_submitters_variables_do_not_shape_the_job(slurm, tmp_path):
+    study, standing = Study.write(tmp_path / "study.toml"), ("SBATCH_PARTITION=absent", "SLURM_NTASKS=3")
+    answer = slurm.run("env", *standing, *BANDHPC, "submit", study.file, "--partition=main")
+    assert answer.returncode == 0, answer.stderr
+    assert slurm.ending(re.search(r"\d+", answer.stdout)[0]) == ("COMPLETED", 0, 0), study.log
+    assert "over 3 ranks" not in study.log
 
 
 def test_a_failure_is_not_requeued(slurm, tmp_path):

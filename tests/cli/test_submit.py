@@ -8,9 +8,12 @@ from pathlib import Path
 import pytest
 from launch import run_ranks
 
+import bandhpc as bh
 from bandhpc.cli import batch_script
+from bandhpc.cli.inputs import read_inputs
 from bandhpc.cli.main import main
 from bandhpc.cli.mpi_launcher import default_launcher, launcher_of
+from bandhpc.cli.study import read_study
 from bandhpc.cli.wall_time import seconds_to_work
 
 TABLES = 'design = "design.csv"\noutputs = "outputs.csv"'
@@ -58,6 +61,35 @@ def test_only_an_unedited_script_is_replaced_unasked(folder, edit, submit):
     assert (status, "--overwrite" in message, "requeues=5" in script.read_text()) == (2, True, True)
     assert submit("--write-only", "--overwrite")[0] == 0
     assert "requeues=10" in script.read_text()
+
+
+def test_an_output_of_other_data_is_refused(folder, edit, submit):
+    data = read_inputs(read_study(folder / "study.toml")).data
+    model = bh.Model(bh.Fixed(data.y), {})
+    bh.calibrate(model, data, output=folder / "study.nc")
+    assert submit("--write-only") == (0, "")
+    edit("data.csv", "0.05", "0.06")
+    status, message = submit("--write-only")
+    assert (status, "What has changed: the data" in message) == (2, True)
+
+
+def test_the_users_variables_override_no_option_and_hide_no_job(folder, submit, monkeypatch):
+    program(folder / "sbatch", 'echo "$* tasks=$SLURM_NTASKS conf=$SLURM_CONF" >&2; echo 7')
+    program(folder / "squeue", "")
+    for name in ("SQUEUE_PARTITION", "SLURM_NTASKS", "SLURM_CONF"):
+        monkeypatch.setenv(name, "5")
+    status, said = submit("--partition=mine")
+    assert (status, " --partition=mine " in said, said.endswith("tasks= conf=5\n")) == (0, True, True)
+    program(folder / "squeue", f"[[ $SQUEUE_PARTITION || $* != *--all* ]] || echo 7 {folder}/study.slurm.sh")
+    assert "job 7 of this study has not ended" in submit()[1]
+
+
+@pytest.mark.parametrize(("launcher", "cores"), [("srun", "4"), ("mpiexec", "")])
+def test_what_the_launcher_inherits(folder, submit, launcher, cores):
+    program(folder / launcher, 'echo "[$SRUN_CPUS_PER_TASK,$SLURM_EXPORT_ENV,$SQUEUE_STATES]"')
+    submit("--write-only", f"--launcher={folder / launcher}")
+    variables = {"SLURM_CPUS_PER_TASK": "4", "SLURM_EXPORT_ENV": "NONE", "SQUEUE_STATES": "PD"}
+    assert f"[{cores},ALL,]" in run_ranks(None, "bash", folder / "study.slurm.sh", env=variables).stdout
 
 
 def test_without_sbatch_it_says_what_to_do(submit):
@@ -155,7 +187,8 @@ def test_the_launcher_is_that_of_the_library(tmp_path):
     ("left", "seconds"), [("0:40", 20), ("10:00", 570), ("1-00:00:00", 86100), ("UNLIMITED", None)]
 )
 def test_the_margin_before_the_time_limit(tmp_path, monkeypatch, left, seconds):
-    program(tmp_path / "squeue", f"echo 7 {left}")
+    program(tmp_path / "squeue", f"[[ $SQUEUE_STATES ]] || echo 7 {left}")
+    monkeypatch.setenv("SQUEUE_STATES", "PENDING")
     monkeypatch.setenv("PATH", str(tmp_path))
     monkeypatch.setenv("SLURM_JOB_ID", "7")
     assert seconds_to_work() == seconds
