@@ -27,6 +27,7 @@ SPIN_SECONDS = 2e-4
 NAP_SECONDS = 1e-4
 LONGEST_NAP_SECONDS = 1e-2
 GRACE_IN_GAPS = 3
+MOST_BYTES = 2**30  # in one call: before MPI 4, counts and displacements are C ints
 
 
 class Purpose(IntEnum):
@@ -55,10 +56,17 @@ class Link:
         lengths = self._meet(Purpose.EXCHANGE, len(payload))
         ends = list(accumulate(lengths))
         received = memoryview(bytearray(ends[-1]))
+        payloads = [received[end - length : end] for end, length in zip(ends, lengths, strict=True)]
         # All ranks are here now, and a long message moves only while it is polled: no naps.
-        self._wait(self._comm.Iallgatherv(payload, (received, lengths)), math.inf)
+        if len(received) <= MOST_BYTES:
+            self._wait(self._comm.Iallgatherv(payload, (received, lengths)), math.inf)
+        else:
+            payloads[self.rank][:] = payload
+            for rank, each in enumerate(payloads):
+                for start in range(0, len(each), MOST_BYTES):
+                    self._wait(self._comm.Ibcast(each[start : start + MOST_BYTES], rank), math.inf)
         self._stop_if_failed()
-        return [received[end - length : end] for end, length in zip(ends, lengths, strict=True)]
+        return payloads
 
     def check(self) -> None:
         """Raise if any rank is known to have failed."""
@@ -126,9 +134,8 @@ class Link:
 
     def _roll_call(self, purpose: Purpose, length: int = 0) -> tuple[list[int], list[int]]:
         self._end_gap()
-        answer = array(
-            "q", (purpose, length, round(1e3 * self._longest_gap))
-        )  # NumPy's calls would cost more
+        # Not NumPy's array, whose calls would cost more.
+        answer = array("q", (purpose, length, round(1e3 * self._longest_gap)))
         answers = answer * self.size
         heed = self._heeds_stops and purpose == Purpose.EXCHANGE
         self._wait(self._comm.Iallgather(answer, answers), SPIN_SECONDS, heed_stops=heed)

@@ -36,7 +36,9 @@ def open_queue(link: Link, group: Group, tasks: int) -> Iterator[NextTask]:
         cleanup.callback(host.Free)
         spare_rank = group.count * group.size < link.size
         if host.Get_size() < link.size and (spare_rank or group.count >= GROUPS_FOR_A_DISPATCHER):
-            yield _dispatched(comm, link, group, tasks, working=group.count - (not spare_rank))
+            dispatch = _Dispatch(comm, link, group, tasks, working=group.count - (not spare_rank))
+            cleanup.callback(dispatch.settle)
+            yield dispatch.next_task
         else:
             yield _counted(host, group, tasks, cleanup)
 
@@ -66,28 +68,52 @@ def _counted(host: MPI.Comm, group: Group, tasks: int, cleanup: ExitStack) -> Ne
     return next_task
 
 
-def _dispatched(comm: MPI.Comm, link: Link, group: Group, tasks: int, *, working: int) -> NextTask:
-    dispatcher, task, status = link.size - 1, np.zeros(1, dtype=np.int64), MPI.Status()
-    logger.info(
-        "The ranks span several hosts, so rank %d dispatches the calls to %d groups", dispatcher, working
-    )
+class _Dispatch:
+    """The last rank answers the requests of the first `working` groups."""
 
-    def message_came() -> bool:
-        wait_until(lambda: comm.Iprobe(status=status) or link.noticed())
-        return not link.noticed()
+    def __init__(self, comm: MPI.Comm, link: Link, group: Group, tasks: int, *, working: int) -> None:
+        self._comm, self._link, self._tasks, self._working = comm, link, tasks, working
+        self._dispatcher, self._asks = link.size - 1, group.leads and group.index < working
+        self._task = np.zeros(1, dtype=np.int64)
+        self._pending: list[MPI.Request] = []
+        self._unanswered = 0  # as a sum over the ranks
+        logger.info(
+            "The ranks span several hosts, so rank %d dispatches the calls to %d groups",
+            self._dispatcher,
+            working,
+        )
 
-    def next_task() -> int | None:
-        if link.rank == dispatcher:
-            for task[0] in range(tasks + working):  # each group is told once that there are no more
-                if not message_came():
+    def next_task(self) -> int | None:
+        if self._link.rank == self._dispatcher:
+            for task in range(self._tasks + self._working):  # each group is told once that there are no more
+                if not self._comes(self._comm.Iprobe):
                     break
-                comm.Recv(bytearray(), status.Get_source())
-                comm.Send(task, status.Get_source())
-        elif group.leads and group.index < working:
-            comm.Send(b"", dispatcher)
-            if message_came():
-                comm.Recv(task, dispatcher)
-                return int(task[0]) if task[0] < tasks else None
+                self._answer(task)
+        elif self._asks:
+            self._pending = [
+                self._comm.Irecv(self._task, self._dispatcher),
+                self._comm.Isend(b"", self._dispatcher),
+            ]
+            self._unanswered += 1
+            if self._comes(lambda: MPI.Request.Testall(self._pending)) and self._task[0] < self._tasks:
+                return int(self._task[0])
         return None
 
-    return next_task
+    def settle(self) -> None:
+        """Complete the exchanges that a failure has cut short, or a later communicator could be handed them."""
+        unanswered = self._comm.allreduce(self._unanswered)
+        for _ in range(unanswered if self._link.rank == self._dispatcher else 0):
+            self._answer(self._tasks)
+        MPI.Request.Waitall(self._pending)
+
+    def _comes(self, message: Callable[[], bool]) -> bool:
+        wait_until(lambda: message() or self._link.noticed())
+        return not self._link.noticed()
+
+    def _answer(self, task: int) -> None:
+        status, self._task[0] = MPI.Status(), task
+        # A receive from any source can hang in MPICH, if messages wait both from this host and from another.
+        self._comm.Probe(status=status)
+        self._comm.Recv(bytearray(), status.Get_source())
+        self._unanswered -= 1
+        self._comm.Send(self._task, status.Get_source())

@@ -74,7 +74,9 @@ def test_null_freed_and_inter_communicators_are_refused(comm):
 
 
 @pytest.mark.mpi
-def test_allgather_orders_values_of_any_size_by_rank(comm):
+@pytest.mark.parametrize("most_bytes", [2**30, 100_001], ids=["at once", "in pieces"])
+def test_allgather_orders_values_of_any_size_by_rank(comm, monkeypatch, most_bytes):
+    monkeypatch.setattr("bandhpc.parallel.link.MOST_BYTES", most_bytes)
     with open_team(comm) as team:
         arrays = team.allgather(np.full(300_000 * team.rank, float(team.rank)))
     assert [(array.size, array.sum()) for array in arrays] == [

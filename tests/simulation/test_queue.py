@@ -170,3 +170,25 @@ def test_several_hosts(tmp_path, ranks, group):
     """)
     job = run_script(ranks, source, tmp_path, env={"MPIR_CVAR_NUM_CLIQUES": "2"})
     assert job.returncode == 0, job.stderr
+
+
+def test_a_dispatcher_that_is_interrupted_leaves_no_message_for_the_next(tmp_path):
+    """A message that is never received can reach a later communicator, which MPICH gives the same id."""
+    source = script("""
+        from bandhpc.parallel import queue
+        from bandhpc.parallel.team import open_team
+
+        queue.GROUPS_FOR_A_DISPATCHER = 2
+        try:
+            with open_team(world) as team:
+                if world.rank == 2:  # it fails as the others' requests arrive
+                    wait_until, queue.wait_until = queue.wait_until, lambda _: time.sleep(0.2) or sys.exit(9)
+                team.farm(abs, 5, label="")
+        except SystemExit:
+            if world.rank == 2:
+                queue.wait_until = wait_until
+        with open_team(world) as team:
+            assert team.farm(abs, 20, label="") == list(range(20))
+    """)
+    job = run_script(3, source, tmp_path, env={"MPIR_CVAR_NUM_CLIQUES": "2"})
+    assert job.returncode == 0, job.stderr
