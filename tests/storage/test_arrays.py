@@ -105,6 +105,33 @@ def test_netcdf_is_unpacked_and_its_gaps_are_missing(saved):
     assert_array_equal(table.values, np.where(VALUES == 4, np.nan, VALUES))
 
 
+@pytest.mark.parametrize(
+    ("kind", "fill"), [("f8", 1.875 * 2**122), ("f4", 1.875 * 2**122), ("i4", -2147483647)]
+)
+def test_runs_that_netcdfs_library_never_wrote_are_missing(tmp_path, kind, fill):
+    with h5py.File(tmp_path / "runs.nc", "w") as file:
+        file.create_dataset("outputs", (2, 2), kind, fillvalue=fill)[0] = [0, 7]
+    assert_array_equal(
+        read_table(tmp_path / "runs.nc", allow_missing=True).values, [[0, 7], [np.nan, np.nan]]
+    )
+
+
+@pytest.mark.parametrize("valid", [{"valid_range": [0, 6]}, {"valid_min": [0], "valid_max": 6}])
+def test_values_outside_netcdfs_valid_range_are_missing(tmp_path, valid):
+    with h5py.File(tmp_path / "runs.nc", "w") as file:
+        file.create_dataset("outputs", data=VALUES).attrs.update(valid)
+    table = read_table(tmp_path / "runs.nc", allow_missing=True)
+    assert_array_equal(table.values, [[1.5, np.nan], [3, 4], [5, np.nan]])
+
+
+@pytest.mark.parametrize(("rows", "chunks"), [(0, None), (2, (1, 2)), (3, None), (3, (2, 2))])
+def test_zeros_that_were_never_written_are_warned_of(tmp_path, caplog, rows, chunks):
+    with h5py.File(tmp_path / "runs.h5", "w") as file:
+        file.create_dataset("outputs", (3, 2), "f8", chunks=chunks)[:rows] = VALUES[:rows]
+    read_table(tmp_path / "runs.h5")
+    assert ("never written" in caplog.text) == (rows < 3)
+
+
 def test_a_field_for_each_of_a_thousand_observables(tmp_path):
     frame = pd.DataFrame(np.arange(2000.0).reshape(2, -1)).add_prefix("observable_")
     np.save(tmp_path / "wide.npy", frame.to_records(index=False))

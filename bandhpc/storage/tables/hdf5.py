@@ -1,5 +1,7 @@
 """Datasets and groups of HDF5 files, netCDF-4's among them."""
 
+import logging
+from math import ceil, prod
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +20,10 @@ _NAMED_AXES = {
     **dict.fromkeys(("rows", "index"), (0,)),
     "columns": (1,),
 }
+# What netCDF's library leaves in unwritten cells of each type but bytes, with no attribute to say so.
+_NETCDF_FILLS = (9.969209968386869e36, 1 - 2**15, 1 - 2**31, 2 - 2**63, 2**16 - 1, 2**32 - 1, 2**64 - 2)
+
+logger = logging.getLogger(__name__)
 
 
 def load_hdf5(file: Path, member: str) -> Stored:
@@ -87,11 +93,35 @@ def _values(address: Path, dataset: Any) -> Array:
             f"{address}: expected stored values, but found a virtual dataset, in which a lost file would read as "
             "zeros. Name its source files."
         )
-    array, attributes = np.asarray(dataset[()]), dataset.attrs
-    if array.dtype.kind in "fiu":  # netCDF's ways to mark gaps and to pack numbers
-        for key in (key for key in ("_FillValue", "missing_value") if key in attributes):
-            if (gaps := np.isin(array, attributes[key])).any():
-                array = np.where(gaps, np.nan, array)
-        if "scale_factor" in attributes or "add_offset" in attributes:
-            array = array * attributes.get("scale_factor", 1.0) + attributes.get("add_offset", 0.0)
+    array = np.asarray(dataset[()])
+    if array.dtype.kind not in "fiu":
+        return array
+    if dataset.fillvalue == 0 and not _is_written(dataset):
+        logger.warning('%s: parts of "%s" were never written, and are read as zeros', address, dataset.name)
+    return _unpacked(array, dataset)
+
+
+def _is_written(dataset: Any) -> bool:
+    """As far as can be told: HDF5 allots its space a chunk at a time, on the first write."""
+    if not dataset.chunks:
+        return not dataset.size or bool(dataset.id.get_storage_size())
+    chunks = prod(ceil(length / step) for length, step in zip(dataset.shape, dataset.chunks, strict=True))
+    return bool(dataset.id.get_num_chunks() >= chunks)
+
+
+def _unpacked(array: Array, dataset: Any) -> Array:
+    """By netCDF's conventions, with NaN in the gaps."""
+    attributes = dataset.attrs
+    marks = [attributes[key] for key in ("_FillValue", "missing_value") if key in attributes]
+    if dataset.fillvalue.item() in _NETCDF_FILLS:
+        marks.append(dataset.fillvalue)
+    gaps = [np.isin(array, mark) for mark in marks]
+    if not {"valid_range", "valid_min", "valid_max"}.isdisjoint(attributes):
+        bounds = attributes.get("valid_min", -np.inf), attributes.get("valid_max", np.inf)
+        low, high = attributes.get("valid_range", bounds)
+        gaps.append((array < low) | (array > high))
+    if (missing := np.any(gaps, axis=0)).any():
+        array = np.where(missing, np.nan, array)
+    if "scale_factor" in attributes or "add_offset" in attributes:
+        array = array * attributes.get("scale_factor", 1.0) + attributes.get("add_offset", 0.0)
     return array
