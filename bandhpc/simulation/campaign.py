@@ -17,7 +17,7 @@ from bandhpc.core.predictor import describe_point
 from bandhpc.parallel.ledger import Spending
 from bandhpc.parallel.team import Team
 from bandhpc.simulation.base import BaseSimulator, Request, call_seed
-from bandhpc.simulation.calls import Call, as_runs
+from bandhpc.simulation.calls import Call, as_runs, failures_among
 from bandhpc.simulation.outcome import Outcome
 from bandhpc.simulation.runs import Runs
 from bandhpc.simulation.store import NOTES, Header, Store
@@ -81,16 +81,8 @@ class Campaign:
     def run(self, theta: Floats, *, start: int = 0, retry_failed: bool = False) -> Runs:
         """Make the runs from `start` on at these points, unless they are stored. Returns all up to the last."""
         stop, store = start + len(theta), self._store
-        for run, point in enumerate(theta.tolist() if self.calls else (), start):
-            if (
-                store
-                and run in self.calls
-                and not np.allclose(self.calls[run].theta, point, rtol=1e-12, atol=0)
-            ):
-                raise _refusal(
-                    store,
-                    f"the design, whose run {run} was at {describe_point(np.array(self.calls[run].theta))}",
-                )
+        if store:
+            self._require_same_design(store, theta, start)
         again = self._failed(stop) if retry_failed else set()
         wanted = [run for run in range(start, stop) if run not in self.calls or run in again]
         if len(wanted) < len(theta):
@@ -109,13 +101,17 @@ class Campaign:
             logger.warning("%d of %d runs failed. The first was %s", len(failed), len(theta), first)
         return runs
 
+    def _require_same_design(self, store: Store, theta: Floats, start: int) -> None:
+        for run, point in enumerate(theta.tolist(), start):
+            stored = self.calls[run].theta if run in self.calls else point
+            if stored != point and not (len(stored) == len(point) and np.allclose(stored, point, 1e-12, 0)):
+                raise _refusal(
+                    store, f"the design, whose run {run} was at {describe_point(np.array(stored))}"
+                )
+
     def _failed(self, stop: int) -> set[int]:
         calls = [call for run, call in sorted(self.calls.items()) if run < stop]
-        return (
-            {calls[row].run for row in as_runs(calls, None, self._simulator.observables).failures}
-            if calls
-            else set()
-        )
+        return {calls[row].run for row in failures_among(calls, self._simulator.observables)}
 
     def _make(self, runs: list[int], theta: Floats) -> list[Call]:
         simulator, team, store = self._simulator, self._team, self._store
@@ -133,7 +129,7 @@ class Campaign:
                     call = Call.of(run, theta[task], outcome, time.monotonic() - began)
                     # A call that was cut short because the job is failing has not failed.
                     if journal and write and not (call.reason and team.should_stop()):
-                        journal.append(call._asdict(), sync=call.seconds > WORTH_A_SYNC_SECONDS)
+                        journal.append(call.as_record(), sync=call.seconds > WORTH_A_SYNC_SECONDS)
                     return call
 
                 seed = call_seed(b"%d %d" % (self._seed, run)) if simulator.takes_seed else None
@@ -152,7 +148,7 @@ class Campaign:
             raise InputError(f"{error} It is left as it is: remove it, or choose another output.") from None
         if header is None:
             return {}, {}
-        if not any(call.outputs for call in calls.values()) and not store.journal_folder.exists():
+        if not any(len(call.outputs) for call in calls.values()) and not store.journal_folder.exists():
             store.clear()  # nothing but failures, which the user has presumably mended since
             return {}, {}
         notes = header.pop(NOTES)

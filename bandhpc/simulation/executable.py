@@ -208,13 +208,19 @@ def _read_numbers(file: Path, column: str | int | None) -> Floats:
         if column not in table.columns:
             raise InputError(f'{file}: there is no column "{column}".')
         return table.values[:, table.columns.index(column)]
-    rows = [line.partition("#")[0].replace(",", " ").split() for line in read_text(file).splitlines()]
+    rows = list(map(_words, read_text(file).splitlines()))
     if column is not None and any(0 < len(row) <= column for row in rows):
         raise InputError(f"{file} has no column {column}, counting from 0")
     words = [word for row in rows if row for word in (row if column is None else [row[column]])]
     if not words:
         raise InputError(f"{file} holds no number")
     return np.array([float(_FORTRAN_EXPONENT.sub("e", word)) for word in words])
+
+
+def _words(line: str) -> list[str]:
+    """An empty cell before a comma is a missing value, or the cells after it would shift."""
+    *cells, last = line.partition("#")[0].split(",")
+    return [word for cell in cells for word in cell.split() or ["nan"]] + last.split()
 
 
 def _complete(outcome: Outcome, size: int | None) -> Outcome:

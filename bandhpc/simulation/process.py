@@ -17,6 +17,8 @@ from bandhpc.parallel.stopping import SIGNALS
 LAUNCHER_VARIABLES = (
     *("PMI_", "PMIX_", "HYDRA_", "HYDI_", "OMPI_", "OPAL_", "ORTE_", "PRTE_", "MPI_LOCAL", "I_MPI_HYDRA"),
     *("MPIR_CVAR_CH3_INTERFACE_HOSTNAME", "SLURM_STEP", "SLURM_PROCID", "SLURM_PMI", "SLURM_MPI_TYPE"),
+    # By these an mpiexec would start its processes on the job's first hosts, and not on this one. srun needs none.
+    *("SLURM_NODELIST", "SLURM_JOB_NODELIST", "SLURM_JOBID"),
 )
 USERS_OWN_VARIABLES = ("OMPI_ALLOW_RUN_AS_ROOT", "OPAL_PREFIX")
 THREAD_VARIABLES = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS")

@@ -36,8 +36,9 @@ class Store:
             calls = {call.run: call for call in from_arrays(values, groups["runs"])}
         for header, records in read_journal(self.journal_folder):
             headers.append(header)
-            for call in (Call(**record) for record in records):
-                if call.run not in calls or calls[call.run].reason:  # a second try may have mended a failure
+            for call in map(Call.from_record, records):
+                # A second try may have mended a failure, or a wrong number of outputs.
+                if call.run not in calls or calls[call.run].reason or not call.reason:
                     calls[call.run] = call
         if any(header | {NOTES: None} != headers[0] | {NOTES: None} for header in headers):
             raise InputError(

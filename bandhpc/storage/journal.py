@@ -1,5 +1,6 @@
 """Records that survive any crash: lines of JSON, appended by each process to a file of its own in one folder."""
 
+import base64
 import json
 import os
 import secrets
@@ -10,6 +11,11 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, Self
 
+import numpy as np
+
+from bandhpc.core.arrays import Floats
+from bandhpc.storage.files import sync_folder
+
 
 class Journal:
     """Every file opens with the same `header`. None is made until there is something to record."""
@@ -17,6 +23,7 @@ class Journal:
     def __init__(self, folder: Path, header: Mapping[str, Any]) -> None:
         self._folder, self._header = folder, header
         self._file: int | None = None
+        self._named_on_disk = False
 
     def __enter__(self) -> Self:
         return self
@@ -36,14 +43,18 @@ class Journal:
             self._folder.mkdir(parents=True, exist_ok=True)
             # Always a new file, so that nothing is ever appended to a line that a crash has torn.
             name = self._folder / f"{secrets.token_hex(8)}.jsonl"
-            self._file, line = (
+            self._file, self._named_on_disk = (
                 os.open(name, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o666),
-                _line(self._header) + line,
+                False,
             )
+            line = _line(self._header) + line
         while line:
             line = line[os.write(self._file, line) :]
         if sync:
             os.fsync(self._file)
+            for folder in () if self._named_on_disk else (self._folder, self._folder.parent):
+                sync_folder(folder)
+            self._named_on_disk = True
 
 
 def read_journal(folder: Path) -> Iterator[tuple[dict[str, Any], list[dict[str, Any]]]]:
@@ -61,6 +72,15 @@ def read_journal(folder: Path) -> Iterator[tuple[dict[str, Any], list[dict[str, 
 def remove_journal(folder: Path) -> None:
     with suppress(FileNotFoundError):
         shutil.rmtree(folder)
+
+
+def encoded(values: Floats) -> str:
+    """A flat array for a record, exactly, and far quicker than its digits."""
+    return base64.b64encode(values.astype("<f8", copy=False).tobytes()).decode()
+
+
+def decoded(text: str) -> Floats:
+    return np.frombuffer(base64.b64decode(text), dtype="<f8").astype(float)
 
 
 def _line(record: Mapping[str, Any]) -> bytes:

@@ -4,7 +4,6 @@ Every phase is deterministic, so a run that was stopped between checkpoints repl
 here whatever was slow to compute. A lost or damaged record costs time, and never changes a result.
 """
 
-import base64
 import logging
 import time
 from collections.abc import Callable, Iterator
@@ -13,12 +12,10 @@ from contextvars import ContextVar
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-
 from bandhpc.core.arrays import Floats, digest
 from bandhpc.core.context import holding
 from bandhpc.parallel.team import Team, current_team
-from bandhpc.storage.journal import Journal, read_journal
+from bandhpc.storage.journal import Journal, decoded, encoded, read_journal
 
 WORTH_KEEPING_SECONDS = 1e-3
 FLUSH_SECONDS = 2.0
@@ -55,24 +52,21 @@ class Memo:
     ) -> Floats:
         """`compute()`, a flat array that depends on `inputs` alone."""
         if self._known and (text := self._known.get(digest(*inputs))) is not None:
-            return np.frombuffer(base64.b64decode(text)).copy()
+            return decoded(text)
         began = time.monotonic()
         values = compute()
         now, team = time.monotonic(), current_team()
         if now - began > WORTH_KEEPING_SECONDS and (team is None or team.group.leads):
             if witness and not self._new:
                 self._witness = witness(values)
-            self._new[digest(*inputs)] = base64.b64encode(values.tobytes()).decode()
+            self._new[digest(*inputs)] = encoded(values)
             if now - self._flushed_at > FLUSH_SECONDS:
                 self.flush()
         return values
 
     def flush(self) -> None:
-        record, self._new, self._flushed_at = (
-            {"values": self._new, "witness": self._witness},
-            {},
-            time.monotonic(),
-        )
+        record = {"values": self._new, "witness": self._witness}
+        self._new, self._flushed_at = {}, time.monotonic()
         try:
             if record["values"]:
                 self._journal.append(record, sync=False)

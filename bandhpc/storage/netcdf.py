@@ -89,7 +89,8 @@ def _write_group(target: Any, group: Group) -> None:
         for axis, size in zip(axes, array.shape, strict=True):
             if axis not in target.dimensions:
                 target.dimensions[axis] = size
-        checked = {"fletcher32": True} if array.size else {}  # so that a damaged number is never believed
+        # So that a damaged number is never believed. HDF5 has checksums only for arrays that it can cut in chunks.
+        checked = {"fletcher32": True} if array.size and array.ndim else {}
         boolean = array.dtype == bool  # netCDF has no such type; this is how xarray keeps it
         variable = target.create_variable(
             stored, axes, data=array.astype("i1") if boolean else array, **checked

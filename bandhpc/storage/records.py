@@ -36,9 +36,8 @@ def restore(kind: type[Record], flat: Mapping[str, Any], prefix: str = "") -> Re
     for name, hint in get_type_hints(kind).items():
         if isinstance(hint, type) and is_dataclass(hint):
             parts[name] = restore(hint, flat, f"{prefix}{name}.")
-        elif prefix + name in flat or not hasattr(
-            kind, name
-        ):  # a field with a default may be newer than the file
+        # A field with a default may be newer than the file.
+        elif prefix + name in flat or not hasattr(kind, name):
             value = flat[prefix + name]
             parts[name] = tuple(value) if isinstance(value, list) else value
     return kind(**parts)

@@ -66,6 +66,19 @@ def test_ways_to_read_the_output(program, options):
     assert bh.simulate(simulator, POINTS, parameters=["a"]).outputs.tolist() == [[0.25, 7], [2, 7]]
 
 
+def test_an_empty_cell_shifts_no_column(program):
+    simulator = program('printf "1, $1, 5,\\n2,,6,\\n"', column=1)
+    outputs = bh.simulate(simulator, POINTS[:1], parameters=["a"]).outputs
+    assert np.array_equal(outputs, [[0.25, np.nan]], equal_nan=True)
+
+
+def test_an_mpiexec_is_not_told_of_the_jobs_other_hosts(program, monkeypatch):
+    for name in ("SLURM_NODELIST", "SLURM_JOB_NODELIST", "SLURM_JOBID", "SLURM_JOB_ID"):
+        monkeypatch.setenv(name, "7")
+    simulator = program("echo $SLURM_NODELIST $SLURM_JOB_NODELIST $SLURM_JOBID 0 $SLURM_JOB_ID")
+    assert bh.simulate(simulator, POINTS[:1], parameters=["a"]).outputs.tolist() == [[0, 7]]
+
+
 def test_arguments_stay_text_and_seeds_differ(program, tmp_path):
     text = f"$(touch {tmp_path}/made); a b *"
     simulator = program("echo ${#2} $3", text, "{{seed}}")

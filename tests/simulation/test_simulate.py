@@ -6,6 +6,7 @@ from problems import unit_prior, waves
 from scipy import stats
 
 import bandhpc as bh
+from bandhpc.simulation.store import Store
 
 POINTS = bh.design(unit_prior("a", "b"), 12)
 
@@ -57,6 +58,40 @@ def test_torn_journal_costs_one_call(output):
     simulator = Counted()
     assert bh.simulate(simulator, POINTS, output=output).outputs == pytest.approx(waves(np.array(POINTS)))
     assert simulator.calls == 6
+
+
+def test_a_journal_with_lists_of_numbers_is_read(output):
+    header = {"parameters": ["a"], "observables": None, "notes": {}}
+    with Store(output).journal(header) as journal:
+        record = {"run": 0, "theta": [1.0], "outputs": [2.0, 3.0], "sd": [], "seconds": 1.0}
+        journal.append(record | {"reason": "", "log": ""}, sync=True)
+    assert bh.load_runs(output).outputs.tolist() == [[2, 3]]
+
+
+@pytest.mark.parametrize("fault", [lambda: 1 / 0, lambda: [1.0]], ids=["raised", "too few outputs"])
+def test_retries_start_and_are_kept_whenever_the_job_is_stopped(output, fault):
+    answers = [fault, fault, KeyboardInterrupt, [1, 2], KeyboardInterrupt]
+
+    def function(theta):
+        if (answer := answers.pop(0)) is KeyboardInterrupt:
+            raise answer
+        return answer() if callable(answer) else answer
+
+    simulator = bh.Simulator(function, observables=["y", "z"])
+    with pytest.raises(KeyboardInterrupt):
+        bh.simulate(simulator, POINTS, output=output)
+    with pytest.raises(bh.ModelError, match="All 2 calls failed"):
+        bh.simulate(simulator, POINTS[:2], output=output)
+    Store(output).journal_folder.mkdir()  # as a job that is killed leaves it
+    with pytest.raises(KeyboardInterrupt):
+        bh.simulate(simulator, POINTS, output=output, retry_failed=True)
+    assert list(bh.load_runs(output).failures) == [1]
+
+
+def test_a_design_with_more_columns_is_another_design(output):
+    bh.simulate(np.sum, np.ones((3, 1)), output=output)
+    with pytest.raises(bh.InputError, match="the design, whose run 0"):
+        bh.simulate(np.sum, np.ones((3, 2)), output=output)
 
 
 def test_changed_problem_is_refused_and_left_alone(output):
