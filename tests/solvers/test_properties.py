@@ -17,7 +17,7 @@ from bandhpc.solvers.structured import LARGEST_BATCHED, BadCovarianceError, Solv
 BATCH = 2
 OWN_KEYS, ONE_KEY = np.arange(BATCH, dtype=float)[:, None], np.zeros((BATCH, 0))
 
-repeatable = settings(derandomize=True, database=None, deadline=None, max_examples=100, phases=["generate"])
+repeatable = settings(derandomize=True, database=None, deadline=None, max_examples=100)
 seeds, sizes = st.integers(0, 2**32).map(np.random.default_rng), st.integers(1, 9)
 decimals = np.frompyfunc(Decimal, 1, 1)
 
