@@ -40,10 +40,8 @@ class DataFiles:
 
     def __init__(self, keys: Section, discrepancies: Sequence[str]) -> None:
         file_format = keys.choice("format", ("table", "jetscape", "hepdata")) if "format" in keys else "table"
-        self._keys, self._published = (
-            keys,
-            None if file_format == "table" else PublishedFiles(keys, file_format),
-        )
+        self._keys = keys
+        self._published = None if file_format == "table" else PublishedFiles(keys, file_format)
         grouped = self._published.grouped if self._published else None
         self._labels = grouped.errors if grouped else []
         self.file = grouped.table.path if grouped else keys.path("file")
@@ -88,7 +86,7 @@ class DataFiles:
             options["errors"] = read_sources(self._sources, table, self._labels, shifts=shifts)
 
         matrix = self._matrix()
-        if "counts" in table and "mean" not in table:
+        if self._are_counts:
             if matrix or any(name in table for name in _SPREADS):
                 raise InputError(
                     f'{self.file}: "counts" have Poisson\'s errors. For Gaussian ones, call them "mean".'
@@ -115,8 +113,12 @@ class DataFiles:
             return Data(table["mean"], sd=sd, **options)
 
     @property
+    def _are_counts(self) -> bool:
+        return "counts" in self.table and "mean" not in self.table
+
+    @property
     def _values(self) -> Floats:
-        return self.table["counts" if "counts" in self.table and "mean" not in self.table else "mean"]
+        return self.table["counts" if self._are_counts else "mean"]
 
     def _source(self, known: Sequence[str]) -> Path | Table:
         keys = self._keys

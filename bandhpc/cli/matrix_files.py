@@ -10,7 +10,7 @@ from bandhpc.core.arrays import Booleans, Floats
 from bandhpc.core.errors import InputError
 from bandhpc.core.names import Names, positions, respelled
 from bandhpc.storage.tables import read_table
-from bandhpc.storage.tables.groups import Block
+from bandhpc.storage.tables.groups import MatrixBlock
 from bandhpc.storage.tables.table import is_numbering
 
 
@@ -63,7 +63,7 @@ def read_matrix(path: Path, names: Names | None, size: int, data_file: Path) -> 
     return table.values[np.ix_(rows, columns)]
 
 
-def assembled(path: Path, blocks: Sequence[Block], names: Names, *, may_add: bool) -> Matrix:
+def assembled(path: Path, blocks: Sequence[MatrixBlock], names: Names, *, may_add: bool) -> Matrix:
     """Blocks of the same bins add. One between two groups also stands for its mirror image, if that is not given."""
     place = {name: position for position, name in enumerate(names)}
     values, given = np.zeros((len(names),) * 2), np.zeros((len(names),) * 2, dtype=bool)

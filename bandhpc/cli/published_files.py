@@ -7,14 +7,14 @@ from bandhpc.cli.matrix_files import Matrix, assembled, read_matrix
 from bandhpc.cli.section import Section
 from bandhpc.core.names import positions
 from bandhpc.storage.tables import hepdata, hepdata_matrices, jetscape
-from bandhpc.storage.tables.groups import Block, Group, joined, one_name
+from bandhpc.storage.tables.groups import DataGroup, MatrixBlock, joined, one_name
 
 
 class PublishedFiles:
     def __init__(self, keys: Section, file_format: str) -> None:
         self._keys, self.is_hepdata = keys, file_format == "hepdata"
         self._binned: list[hepdata.BinnedGroup] = []
-        self._groups: Sequence[Group]
+        self._groups: Sequence[DataGroup]
         if self.is_hepdata:
             for name, address in keys.named_paths("file"):
                 self._binned += hepdata.read_groups(address, name)
@@ -34,7 +34,7 @@ class PublishedFiles:
         path = one_name([path for _, path in files])
         return assembled(path, blocks, self._names, may_add=key == "covariance")
 
-    def _block(self, path: Path, group: str | None, place: str) -> Block:
+    def _block(self, path: Path, group: str | None, place: str) -> MatrixBlock:
         if self.is_hepdata:
             names = [each.name for each in self._binned]
             chosen = positions(
@@ -44,4 +44,4 @@ class PublishedFiles:
         if block := jetscape.read_block(path, {each.name: len(each.mean) for each in self._groups}):
             return block
         whole = read_matrix(path, self._names, len(self._names), self.grouped.table.path)
-        return Block(path, self._names, self._names, whole)
+        return MatrixBlock(path, self._names, self._names, whole)

@@ -28,10 +28,8 @@ class Constraint:
                 'constraints: expected text such as "a < b", or a function such as lambda p: p["a"] < p["b"], '
                 f"but found {stated!r}."
             )
-        self.names, self._test = (
-            names,
-            Formula(stated, names, condition=True) if isinstance(stated, str) else stated,
-        )
+        self.names = names
+        self._test = Formula(stated, names, condition=True) if isinstance(stated, str) else stated
         self.identity = self._test.tree if isinstance(self._test, Formula) else id(stated)
         called = stated if isinstance(stated, str) else getattr(stated, "__name__", "function")
         self.label = f'the constraint "{called}"'

@@ -12,7 +12,7 @@ from bandhpc.core.covariance import Dense, Diagonal, cholesky, symmetrised
 from bandhpc.core.errors import InputError
 from bandhpc.core.labelled import aligned, by_names, by_row, labels, names_along, reordered
 from bandhpc.core.names import Names, as_names, positions
-from bandhpc.core.sources import Layout, Source
+from bandhpc.core.sources import Measurements, Source
 from bandhpc.core.terms import Parts, Term, nominal
 
 
@@ -95,8 +95,8 @@ class Data:
                     'errors: expected a dictionary such as {"stat": Statistical(0.1)}, '
                     f"but found {errors!r}."
                 )
-            layout = Layout(self.y, self.x, self.names, self.groups, order)
-            self.terms += [errors[name].term(name, layout) for name in as_names(errors, None, "errors")]
+            measured = Measurements(self.y, self.x, self.names, self.groups, order)
+            self.terms += [errors[name].term(name, measured) for name in as_names(errors, None, "errors")]
             require(self.sd > 0, self.sd, "the total error of y", "positive", self.names)
 
     def __len__(self) -> int:

@@ -9,10 +9,8 @@ from bandhpc.core.errors import InputError
 from bandhpc.core.marginal import FARTHEST_Z, log_normal
 
 MOST_KNOTS = 21
-GROWTH = (
-    0.2,
-    4.0,
-)  # the least and the most by which ln of the slope rises for each unit of z, in a widened tail
+# The least and the most by which ln of the slope rises for each unit of z, in a widened tail.
+GROWTH = (0.2, 4.0)
 
 
 class FittedMarginal:

@@ -19,7 +19,7 @@ from bandhpc.core.prior import Prior
 from bandhpc.core.terms import Parts, Points, Term, fixed
 
 
-class Layout:
+class Measurements:
     """What a source must know of the data."""
 
     def __init__(
@@ -57,16 +57,16 @@ class Source(ABC):
         self._across, self._scale = across, scale
 
     @abstractmethod
-    def _term(self, what: str, layout: Layout, sets: Integers) -> Term:
+    def _term(self, what: str, measured: Measurements, sets: Integers) -> Term:
         """`sets` numbers the sets of values that are correlated, with -1 for the values that it spares."""
 
-    def term(self, name: str, layout: Layout) -> Term:
+    def term(self, name: str, measured: Measurements) -> Term:
         what = f'errors["{name}"]'
         chosen = positions(
-            self._groups or layout.groups, layout.groups, wanted_by=what, offered_by="the data's groups"
+            self._groups or measured.groups, measured.groups, wanted_by=what, offered_by="the data's groups"
         )
-        sets = np.where(np.isin(layout.group_of, chosen), 0 if self._across else layout.group_of, -1)
-        term = self._term(what, layout, sets)
+        sets = np.where(np.isin(measured.group_of, chosen), 0 if self._across else measured.group_of, -1)
+        term = self._term(what, measured, sets)
         if self._scale is None:
             return term
         prior = {f"{name}.scale": self._scale}
@@ -81,8 +81,8 @@ class Statistical(Source):
         super().__init__(groups=groups, scale=scale)
         self._sd = sd
 
-    def _term(self, what: str, layout: Layout, sets: Integers) -> Term:
-        variances = (sets >= 0) * layout.per_value(self._sd, f"{what}.sd", signed=False) ** 2
+    def _term(self, what: str, measured: Measurements, sets: Integers) -> Term:
+        variances = (sets >= 0) * measured.per_value(self._sd, f"{what}.sd", signed=False) ** 2
         return Term(partial(fixed, Parts(variances)), digest(variances))
 
 
@@ -105,11 +105,11 @@ class Normalisation(Source):
         super().__init__(groups=groups, across=across, scale=scale)
         self._fraction, self._of = fraction, of
 
-    def _term(self, what: str, layout: Layout, sets: Integers) -> Term:
-        fractions = layout.per_value(self._fraction, f"{what}.fraction", signed=False)
+    def _term(self, what: str, measured: Measurements, sets: Integers) -> Term:
+        fractions = measured.per_value(self._fraction, f"{what}.fraction", signed=False)
         require(fractions < 1, fractions, f"{what}.fraction", "under 1, as in 0.03 for 3%")
         if self._of is not None:
-            return _common_shifts(fractions * layout.per_value(self._of, f"{what}.of", signed=True), sets)
+            return _common_shifts(fractions * measured.per_value(self._of, f"{what}.of", signed=True), sets)
         columns = _by_set(fractions, sets)
         return Term(
             partial(_of_prediction, columns), digest("relative", columns), uses_theta=True, low_rank=True
@@ -139,13 +139,13 @@ class Correlated(Source):
             raise InputError("Correlated: power has no effect without length.")
         self._length = None if length is None else positive_number(length, "length")
 
-    def _term(self, what: str, layout: Layout, sets: Integers) -> Term:
-        sd = (sets >= 0) * layout.per_value(self._sd, f"{what}.sd", signed=True)
+    def _term(self, what: str, measured: Measurements, sets: Integers) -> Term:
+        sd = (sets >= 0) * measured.per_value(self._sd, f"{what}.sd", signed=True)
         if self._length is None:
             return _common_shifts(sd, sets)
-        if layout.x is None:
+        if measured.x is None:
             raise InputError(f"{what} has a correlation length, so the data need x.")
-        places = layout.x.reshape(len(sd), -1).copy()
+        places = measured.x.reshape(len(sd), -1).copy()
         for members in (sets == index for index in np.unique(sets)):
             ranges = np.ptp(places[members], axis=0)
             places[members] /= self._length * np.where(ranges > 0, ranges, 1.0)

@@ -12,7 +12,7 @@ from bandhpc.core.errors import InputError, ModelError, Stopped
 
 
 @dataclass(frozen=True)
-class Failure:
+class ErrorReport:
     """An exception as plain values."""
 
     ancestry: tuple[tuple[str, str], ...]  # module and name of its type, then of each base
@@ -21,13 +21,13 @@ class Failure:
     exit_code: int | None
 
 
-def describe(error: BaseException) -> Failure:
+def describe(error: BaseException) -> ErrorReport:
     try:
         message = str(error)
     except Exception:  # A user's broken __str__ must not keep this rank from reporting.
         message = ""
     exit_code = (error.code or 0) if isinstance(error, SystemExit) else None
-    return Failure(
+    return ErrorReport(
         ancestry=tuple(
             (kind.__module__, kind.__qualname__)
             for kind in type(error).__mro__
@@ -40,7 +40,9 @@ def describe(error: BaseException) -> Failure:
     )
 
 
-def shared_error(failures: Sequence[Failure | None], rank: int, own: BaseException | None) -> BaseException:
+def shared_error(
+    failures: Sequence[ErrorReport | None], rank: int, own: BaseException | None
+) -> BaseException:
     """What `rank` raises, given every rank's failure and its `own` exception. The lowest rank's wins."""
     culprit, first = next((index, failure) for index, failure in enumerate(failures) if failure)
     unanimous = all(
@@ -60,7 +62,7 @@ def shared_error(failures: Sequence[Failure | None], rank: int, own: BaseExcepti
     return error
 
 
-def _rebuild(failure: Failure, message: str) -> BaseException:
+def _rebuild(failure: ErrorReport, message: str) -> BaseException:
     """An exception of the nearest type that is already imported here and can be made from a message."""
     error = BaseException(message)
     for module, name in failure.ancestry:

@@ -3,6 +3,7 @@
 import os
 import socket
 from collections import Counter
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 
@@ -11,6 +12,7 @@ from bandhpc.parallel.team import Team
 
 VARIABLE = "BANDHPC_HOST_GB"
 CONTROL_GROUPS = Path("/sys/fs/cgroup")
+LIMIT_FILES = {"": ("", "memory.max"), "memory": ("memory", "memory.limit_in_bytes")}  # in versions 2 and 1
 
 
 def bytes_a_rank(team: Team) -> float:
@@ -31,12 +33,13 @@ def _host_bytes() -> float:
     with suppress(OSError):
         for line in Path("/proc/self/cgroup").read_text().splitlines():
             _, controllers, group = line.split(":", 2)
-            root, name = (
-                (CONTROL_GROUPS / "memory", "memory.limit_in_bytes")
-                if controllers
-                else (CONTROL_GROUPS, "memory.max")
-            )
-            for folder in (Path(group), *Path(group).parents) if controllers in ("", "memory") else ():
-                with suppress(OSError, ValueError):
-                    limits.append(int((root / folder.relative_to("/") / name).read_text()))
+            if controllers in LIMIT_FILES:
+                limits += _limits_above(Path(group), *LIMIT_FILES[controllers])
     return float(min(limits))
+
+
+def _limits_above(group: Path, hierarchy: str, name: str) -> Iterator[int]:
+    """Of this control group and of each that holds it."""
+    for folder in (group, *group.parents):
+        with suppress(OSError, ValueError):  # it is not mounted, or says "max"
+            yield int((CONTROL_GROUPS / hierarchy / folder.relative_to("/") / name).read_text())

@@ -20,7 +20,5 @@ def single_threaded() -> Iterator[None]:
 
 
 def _has_own_threads(library: dict[str, object]) -> bool:
-    return library["user_api"] == "blas" and (library["internal_api"], library.get("threading_layer")) != (
-        "openblas",
-        "openmp",
-    )
+    on_openmp = library["internal_api"] == "openblas" and library.get("threading_layer") == "openmp"
+    return library["user_api"] == "blas" and not on_openmp

@@ -45,7 +45,7 @@ class Call(NamedTuple):
     def from_record(cls, record: dict[str, Any]) -> "Call":
         """Older journals hold lists of numbers."""
         read = decoded if isinstance(record["outputs"], str) else np.array
-        return cls(**record | {name: read(record[name]) for name in _ARRAYS})
+        return cls(**record)._replace(outputs=read(record["outputs"]), sd=read(record["sd"]))
 
 
 def failures_among(calls: Sequence[Call], observables: Names | None) -> dict[int, Failure]:

@@ -11,20 +11,20 @@ from typing import Any, Literal
 
 import numpy as np
 
-from bandhpc.core.arrays import Floats, digest
+from bandhpc.core.arrays import digest
 from bandhpc.core.errors import InputError
 from bandhpc.parallel.team import current_team
 from bandhpc.simulation.base import BaseSimulator, Request
 from bandhpc.simulation.fingerprint import file_digest, function_fingerprint
 from bandhpc.simulation.outcome import Failure, Outcome, as_outcome, mean_of
 from bandhpc.simulation.process import clean_environment, run_process
+from bandhpc.simulation.program_output import read_output
 from bandhpc.storage.files import PathLike
-from bandhpc.storage.tables import read_table, read_text
+from bandhpc.storage.tables import read_text
 
 LOG = "bandhpc.log"
 STANDARD_OUTPUT = "bandhpc.out"
 LOG_TAIL_BYTES = 2000
-_FORTRAN_EXPONENT = re.compile(r"(?<=[\d.])([dD]|(?=[-+]\d{3}$))")  # as in 1.0D-5 and 1.0-100
 _PLACEHOLDER = re.compile(r"\{\{\s*([^{}\n]+?)\s*\}\}")
 
 
@@ -139,7 +139,7 @@ class Executable(BaseSimulator):
             return Failure(problem)
         try:
             outputs = (
-                self._reader(folder) if self._reader else _read_numbers(folder / self._output, self._column)
+                self._reader(folder) if self._reader else read_output(folder / self._output, self._column)
             )
         except Exception as error:
             trace = traceback.format_exc() if self._reader else ""
@@ -200,27 +200,6 @@ def _resolved(command: Sequence[PathLike], home: Path, *, local: set[str | None]
 def _is_file(path: Path, *, absolute: bool = False) -> bool:
     # Unlike pathlib's, this test does not mind an argument that is too long to be a name.
     return os.path.isfile(path) and (path.is_absolute() or not absolute)  # noqa: PTH113
-
-
-def _read_numbers(file: Path, column: str | int | None) -> Floats:
-    if isinstance(column, str):
-        table = read_table(file, numeric=[column], allow_missing=True)
-        if column not in table.columns:
-            raise InputError(f'{file}: there is no column "{column}".')
-        return table.values[:, table.columns.index(column)]
-    rows = list(map(_words, read_text(file).splitlines()))
-    if column is not None and any(0 < len(row) <= column for row in rows):
-        raise InputError(f"{file} has no column {column}, counting from 0")
-    words = [word for row in rows if row for word in (row if column is None else [row[column]])]
-    if not words:
-        raise InputError(f"{file} holds no number")
-    return np.array([float(_FORTRAN_EXPONENT.sub("e", word)) for word in words])
-
-
-def _words(line: str) -> list[str]:
-    """An empty cell before a comma is a missing value, or the cells after it would shift."""
-    *cells, last = line.partition("#")[0].split(",")
-    return [word for cell in cells for word in cell.split() or ["nan"]] + last.split()
 
 
 def _complete(outcome: Outcome, size: int | None) -> Outcome:

@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from importlib import import_module
 from importlib.util import find_spec
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 
@@ -22,6 +22,8 @@ from bandhpc.core.rows import ABSENT, Rows, first_matches
 from bandhpc.simulation.simulator import Simulator
 
 ROUNDING = 1e-6  # of a variance, relative to the outputs' square: a GP's may fall that far below zero
+
+Value = TypeVar("Value")
 
 
 def adapted(given: Any) -> Any:
@@ -66,20 +68,8 @@ class Regressors(_Fitted):
         self._parts = [
             part for index, each in enumerate(fitted) for part in _parts(each, f"regressor {index}")
         ]
-        for what in ("inputs", "names"):
-            if (
-                len(
-                    found := list(
-                        dict.fromkeys(getattr(part, what) for part in self._parts if getattr(part, what))
-                    )
-                )
-                > 1
-            ):
-                raise InputError(
-                    f"The regressors must have the same inputs, but found {found[0]} and {found[1]}."
-                )
-        self.inputs = next((part.inputs for part in self._parts if part.inputs), None)
-        self.parameters = next((part.names for part in self._parts if part.names), None)
+        self.inputs = _common([part.inputs for part in self._parts])
+        self.parameters = _common([part.names for part in self._parts])
 
     def _evaluate(self, theta: Floats) -> Gaussian:
         means, variances, exact = [], [], True
@@ -158,6 +148,14 @@ def selected(prediction: Gaussian, columns: Integers) -> Gaussian:
     return prediction.select(columns)
 
 
+def _common(stated: Sequence[Value | None]) -> Value | None:
+    """What the regressors say of their inputs, if any does."""
+    found = list(dict.fromkeys(filter(None, stated)))
+    if len(found) > 1:
+        raise InputError(f"The regressors must have the same inputs, but found {found[0]} and {found[1]}.")
+    return found[0] if found else None
+
+
 def _not_negative(variances: Floats, mean: Floats) -> Floats:
     for point, column in np.argwhere(~(variances >= -ROUNDING * mean**2) & np.isfinite(mean))[:1]:
         raise InputError(
@@ -186,9 +184,8 @@ def _parts(fitted: Any, place: str) -> list[_Part]:
         raise InputError(f"{place}: expected a fitted regressor of scikit-learn or GPy, but found {kind}.")
     if hasattr(fitted, "best_estimator_"):
         return _parts(fitted.best_estimator_, place)
-    if kind == "MultiOutputRegressor" and hasattr(
-        fitted, "estimators_"
-    ):  # its own predict hides the variances
+    # Its own predict hides the variances.
+    if kind == "MultiOutputRegressor" and hasattr(fitted, "estimators_"):
         names = _feature_names(fitted, place)
         return [_sklearn_part(each, place, names) for each in fitted.estimators_]
     return [_sklearn_part(fitted, place, _feature_names(fitted, place))]

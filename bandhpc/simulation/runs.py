@@ -61,11 +61,8 @@ class Runs:
         return len(self.theta)
 
     def __repr__(self) -> str:
-        failed, (_, parameters), (_, outputs) = (
-            np.isnan(self.outputs).all(axis=1).sum(),
-            self.theta.shape,
-            self.outputs.shape,
-        )
+        failed = np.isnan(self.outputs).all(axis=1).sum()
+        parameters, outputs = self.theta.shape[1], self.outputs.shape[1]
         return f"<{len(self)} runs of {parameters} parameters and {outputs} outputs; {failed} failed>"
 
     def fingerprint(self) -> str:

@@ -23,7 +23,10 @@ def ranks_a_matrix(
     """
     matrix, room = 8.0 * size**2, USABLE * memory - BASE_BYTES - BYTES_A_ROW * size
     least = 1 if matrix < BASE_BYTES / 10 else ceil(matrix / room) if room > 0 else None
-    shortage = f"The covariance of {size} observables takes {matrix / 1e9:.3g} GB, but a rank has {memory / 1e9:.3g} GB in all."
+    shortage = (
+        f"The covariance of {size} observables takes {matrix / 1e9:.3g} GB, but a rank has {memory / 1e9:.3g} GB "
+        "in all."
+    )
     if least is None:
         raise InputError(f"{shortage} Put fewer ranks on each host.")
     if least > (wanted or ranks):

@@ -16,7 +16,7 @@ logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Group:
+class DataGroup:
     """`mean` is NaN in a bin that was not measured, and `x` is (bins, d) with d = 0 where the bins have no place."""
 
     name: str
@@ -27,7 +27,7 @@ class Group:
 
 
 @dataclass(frozen=True)
-class Block:
+class MatrixBlock:
     """The part of a covariance or correlation matrix between the bins of these names."""
 
     path: Path
@@ -54,7 +54,7 @@ def group_of(bin_name: str) -> str:
     return bin_name.rpartition("[")[0]
 
 
-def joined(groups: Sequence[Group]) -> Grouped:
+def joined(groups: Sequence[DataGroup]) -> Grouped:
     """An error that a group lacks is 0 there. There is an x only if all groups have one of the same kind."""
     as_names([group.name for group in groups], None, "the groups of the data files")
     path = one_name([group.path for group in groups])

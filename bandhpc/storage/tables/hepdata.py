@@ -12,7 +12,7 @@ import numpy as np
 from bandhpc.core.errors import InputError
 from bandhpc.core.names import quoted
 from bandhpc.storage.tables.address import file_and_member
-from bandhpc.storage.tables.groups import Group
+from bandhpc.storage.tables.groups import DataGroup
 from bandhpc.storage.tables.hepdata_csv import read_csv
 from bandhpc.storage.tables.hepdata_variables import Point, Variable
 from bandhpc.storage.tables.hepdata_yaml import read_json, read_yaml
@@ -22,7 +22,7 @@ _DOWNLOAD_PREFIX = re.compile(r"^HEPData-(ins)?\d+-v\d+-")
 
 
 @dataclass(frozen=True)
-class BinnedGroup(Group):
+class BinnedGroup(DataGroup):
     points: Sequence[Point]  # by which a matrix finds its rows
 
 

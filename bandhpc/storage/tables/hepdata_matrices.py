@@ -9,13 +9,13 @@ import numpy as np
 from bandhpc.core.arrays import Floats
 from bandhpc.core.errors import InputError
 from bandhpc.core.names import Names, quoted
-from bandhpc.storage.tables.groups import Block, bin_names
+from bandhpc.storage.tables.groups import MatrixBlock, bin_names
 from bandhpc.storage.tables.hepdata import BinnedGroup, read_variables
 from bandhpc.storage.tables.hepdata_variables import Point
 from bandhpc.storage.tables.limits import check_cells
 
 
-def read_block(address: Path, groups: Sequence[BinnedGroup]) -> Block:
+def read_block(address: Path, groups: Sequence[BinnedGroup]) -> MatrixBlock:
     """Of the one of `groups` whose bins it has or counts, or else of them all, if it counts through them."""
     points, matrix = _read_matrix(address)
     fits = [names for group in groups if (names := _by_bins(points, group))]
@@ -31,7 +31,7 @@ def read_block(address: Path, groups: Sequence[BinnedGroup]) -> Block:
             f"{address}: expected the bins of one of {quoted(group.name for group in groups)}, or their numbers, but "
             f"found {len(points)} others, the first at {quoted(str(each.centre) for each in points[0])}."
         )
-    return Block(address, fits[0], fits[0], matrix)
+    return MatrixBlock(address, fits[0], fits[0], matrix)
 
 
 def _read_matrix(address: Path) -> tuple[list[Point], Floats]:

@@ -9,7 +9,7 @@ import numpy as np
 from bandhpc.core.arrays import Floats
 from bandhpc.core.errors import InputError
 from bandhpc.core.names import Names, as_names, quoted
-from bandhpc.storage.tables.groups import Block, Group, bin_names, one_name
+from bandhpc.storage.tables.groups import DataGroup, MatrixBlock, bin_names, one_name
 from bandhpc.storage.tables.limits import check_cells
 from bandhpc.storage.tables.numbers import read_numbers
 from bandhpc.storage.tables.table import Table
@@ -69,7 +69,7 @@ def read_design(path: Path) -> Table:
     return _Sheet.read(path).table("Parameter")
 
 
-def read_group(path: Path) -> Group:
+def read_group(path: Path) -> DataGroup:
     """A bin lies at its middle, and an error that differs up and down is taken as their mean."""
     table = _Sheet.read(path).table("Label")
     labels = as_names(map(str.casefold, table.columns), None, f'{path}, "# Label"')
@@ -84,7 +84,7 @@ def read_group(path: Path) -> Group:
         error = ",".join(word for word in label.split(",") if word not in ("low", "high"))
         sides.setdefault(error, []).append(column)
     errors = {error: np.abs(columns).mean(axis=0) for error, columns in sides.items()}
-    return Group(_group_name(path.name), path, mean, x[:, None], errors)
+    return DataGroup(_group_name(path.name), path, mean, x[:, None], errors)
 
 
 def read_predictions(paths: Sequence[Path], design: Path) -> Table:
@@ -108,7 +108,7 @@ def read_predictions(paths: Sequence[Path], design: Path) -> Table:
     return Table(one_name(paths), columns, None, np.vstack(parts).T)
 
 
-def read_block(path: Path, bins: Mapping[str, int]) -> Block | None:
+def read_block(path: Path, bins: Mapping[str, int]) -> MatrixBlock | None:
     """Between the data files on its "# Data1" and "# Data2" lines, or None for a table with neither."""
     sheet = _Sheet.read(path)
     if {"data1", "data2"}.isdisjoint(sheet.headings):
@@ -122,7 +122,7 @@ def read_block(path: Path, bins: Mapping[str, int]) -> Block | None:
             f"{path}: expected {len(rows)} rows of {len(columns)} numbers, as its data files have bins, but found "
             f"{len(values)} of {values.shape[1]}."
         )
-    return Block(path, rows, columns, values)
+    return MatrixBlock(path, rows, columns, values)
 
 
 def _group_name(data_file: str) -> str:
