@@ -23,6 +23,7 @@ from bandhpc.sampling.diagnostics import variance_of_mean
 
 EVIDENCE_ERROR = 0.1
 GROWTH = 1.2  # of a run, from one stage to the next
+CULLS, STEPS_A_CULL = 3, 40
 NUTS_WARM_UP, NUTS_CHUNK = 200, 25
 LEAN_NAUTILUS = {"n_live": 500, "n_update": 1500, "n_batch": 500, "discard": True}
 # surmise 1.0 wants its sizes spelt out, and the default has those of its earlier releases. One mode needs few
@@ -88,7 +89,11 @@ def _in_theta(density: Density, chains: Floats) -> Floats:
 
 
 def emcee_stages(density: Density, seed: int, walkers: int | None = None) -> Stages:
-    """Differential evolution, whose whole steps hop between modes, from the best sixteenth of draws from the prior."""
+    """Mostly differential evolution, whose whole steps hop between modes.
+
+    It starts from the best sixteenth of draws from the prior. Lest walkers stay stranded, the worse half are moved
+    to the better half a few times.
+    """
     import emcee
 
     size, rng = len(density.prior), np.random.default_rng(seed)
@@ -96,10 +101,21 @@ def emcee_stages(density: Density, seed: int, walkers: int | None = None) -> Sta
     draws = rng.standard_normal((16 * walkers, size))
     best = draws[np.argsort(-density.at(draws))[:walkers]]
     state = emcee.State(best, random_state=np.random.MT19937(seed).state)
-    moves = [(emcee.moves.DEMove(), 0.9), (emcee.moves.DEMove(gamma0=1.0), 0.1)]
+    moves = [
+        (emcee.moves.DEMove(), 0.8),
+        (emcee.moves.DEMove(gamma0=1.0), 0.1),
+        (emcee.moves.StretchMove(), 0.1),
+    ]
     sampler = emcee.EnsembleSampler(
         walkers, size, lambda z: density.at(z) - np.vecdot(z, z) / 2, moves=moves, vectorize=True
     )
+
+    for _ in range(CULLS):
+        state = sampler.run_mcmc(state, STEPS_A_CULL, store=False)
+        better = state.coords[np.argsort(-state.log_prob)[: walkers // 2]]
+        copies = better + 1e-3 * better.std(axis=0) * rng.standard_normal(better.shape)
+        state = emcee.State(np.vstack([better, copies]), random_state=state.random_state)
+    start = CULLS * STEPS_A_CULL
 
     def summed_up() -> Stage:
         """The burn-in is twice the steps that the walkers took to reach their final level, and at most half."""
@@ -107,7 +123,7 @@ def emcee_stages(density: Density, seed: int, walkers: int | None = None) -> Sta
         gaps = levels - levels[len(levels) // 2 :].mean()
         burnt = min(2 * int(np.argmax(gaps * gaps[0] <= 0)), len(levels) // 2)
         chains = sampler.get_chain(discard=burnt).swapaxes(0, 1)
-        return Stage.of_chains(_in_theta(density, chains), burnt=burnt / len(levels))
+        return Stage.of_chains(_in_theta(density, chains), burnt=(burnt + start) / (len(levels) + start))
 
     while True:
         state = sampler.run_mcmc(state, max(200, int((GROWTH - 1) * sampler.iteration)))

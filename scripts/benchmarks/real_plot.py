@@ -35,6 +35,7 @@ def plot(comparisons: dict[str, Comparison], file: Path) -> None:
                 )
         axes.set(title=problem, xscale="log", xlabel="ESS a CPU second", ylim=(len(names) - 0.5, -0.5))
         axes.set_yticks(range(len(names)), names)
+        axes.tick_params(which="minor", labelbottom=False)
         axes.grid(color="0.9")
     key = {f"ess={target:,}": (marker, "full") for target, marker in targets.items()}
     key |= {"extrapolated": ("o", "none"), "at most": ("<", "none")}
