@@ -152,7 +152,8 @@ def _gp(scene: Scene, sd: float = 2.0, length: float = 0.3) -> Family:
     """A squared-exponential process, through its values at anchors among the data. `length` is in x's ranges."""
     known = scene.scaled(None) / (2 * length)
     chosen, gaps = [0], cdist(known[:1], known)[0]
-    while gaps.max() > ANCHOR_GAP / 2:
+    # Rounded, so that the units of x do not break the ties of an even grid.
+    while (gaps := gaps.round(9)).max() > ANCHOR_GAP / 2:
         if len(chosen) == MOST_ANCHORS:
             raise InputError(f"length={length:g} needs over {MOST_ANCHORS} parameters. Give a longer one.")
         chosen.append(int(gaps.argmax()))

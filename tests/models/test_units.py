@@ -101,7 +101,7 @@ DIRECT = {
     ),
     "mix of means": lambda u: (bh.mix(u.pair(u.error(0.1), None), weights="cosine"), u.data()),
     "mix of densities": lambda u: (
-        bh.mix(u.pair(u.error(0.1), None), weights="spline", of="densities"),
+        bh.mix(u.pair(u.error(0.1), None), weights="gp", of="densities"),
         u.data(),
     ),
 }
