@@ -7,7 +7,7 @@ import numpy as np
 from bandhpc.core.arrays import Floats
 from bandhpc.core.copula import Copula
 from bandhpc.core.prior import Prior
-from bandhpc.sampling.target import Force, Target
+from bandhpc.sampling.target import Force, Stackable, Target
 
 
 def under_prior(target: Target, prior: Prior) -> Target:
@@ -22,9 +22,16 @@ def under_prior(target: Target, prior: Prior) -> Target:
             logs[allowed] += target.log_likelihood(z[allowed])
         return logs
 
+    def of_stack(independent: Floats) -> Floats:
+        # Every batch keeps its shape, so the prior's centre stands in for the points that are ruled out.
+        logs = prior.log_factor(z := copula.correlated(independent))
+        return logs + target.log_likelihood(np.where(logs[..., None] > -np.inf, z, 0.0))
+
     return replace(
         target,
-        log_likelihood=log_likelihood,
+        log_likelihood=Stackable(of_stack)
+        if isinstance(target.log_likelihood, Stackable)
+        else log_likelihood,
         force=target.force and _CorrelatedForce(target.force, copula),
         landmarks=None if target.landmarks is None else copula.independent(target.landmarks),
     )

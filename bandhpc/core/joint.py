@@ -52,7 +52,7 @@ class FittedJoint:
 
         z = self._copula.correlated(np.random.default_rng(0).standard_normal((TRIALS, len(names))))
         theta = np.column_stack([each.theta(own) for each, own in zip(self.marginals, z.T, strict=True)])
-        ratios = self.log_ratio(z, theta)
+        ratios = self.log_ratio(z, self.log_density(theta))
         self.signature = digest(names, self.normalised, [f"{each:.6f}" for each in ratios[:256]])
         integral = self._checked_integral(ratios)
         self._offset = 0.0 if self.normalised else integral  # keeps an arbitrary constant out of the sampler
@@ -71,13 +71,11 @@ class FittedJoint:
             )
         return values
 
-    def log_ratio(self, z: Floats, theta: Floats) -> Floats:
-        """ln of the density over the fitted one, at scores z (B, k) and their parameters."""
+    def log_ratio(self, z: Floats, log_densities: Floats) -> Floats:
+        """ln of these densities over the fitted one, at the scores z (B, k)."""
         slopes = sum(each.log_slope(own) for each, own in zip(self.marginals, z.T, strict=True))
         fitted = log_normal(z).sum(axis=1) + self._copula.log_density(z) - slopes
-        return np.where(
-            np.abs(z).max(axis=1) < FARTHEST_Z, self.log_density(theta) - fitted - self._offset, -np.inf
-        )
+        return np.where(np.abs(z).max(axis=1) < FARTHEST_Z, log_densities - fitted - self._offset, -np.inf)
 
     def _draws(self) -> Floats:
         draw, size, what = self._joint.draw, len(self.names), f"{self.label}: the draws"

@@ -3,6 +3,7 @@
 from collections.abc import ItemsView, Iterator, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property
+from math import prod
 from typing import Any
 
 import numpy as np
@@ -132,12 +133,18 @@ class Prior:
         if self.independent:
             return logs
         logs += self._stated_copula.log_density(z)
-        return self._times_factors(logs - self._remainder.log_share, theta, None)
+        return self._times_factors(logs - self._remainder.log_share, theta, None, len(theta))
 
     def log_factor(self, z: Floats) -> Floats:
-        """(B, p) -> (B,). It is -inf where the prior is zero, and no model may be called."""
-        logs = np.full(len(z), -self._remainder.log_share)
-        return self._times_factors(logs, self.theta(z), z) if self.has_factor else logs
+        """(..., B, p) -> (..., B). It is -inf where the prior is zero, and no simulator may be called.
+
+        The user's functions get each batch by itself.
+        """
+        points = z.reshape(prod(z.shape[:-1]), len(self))
+        logs = np.full(len(points), -self._remainder.log_share)
+        if self.has_factor:
+            logs = self._times_factors(logs, self.theta(points), points, z.shape[-2])
+        return logs.reshape(z.shape[:-1])
 
     def usable_share(self, theta: Floats) -> float:
         """The mean chance that a run is usable, at points (B, p) that the constraints allow."""
@@ -222,20 +229,21 @@ class Prior:
     def _columns(self, part: Condition | FittedJoint) -> Integers:
         return np.array([self._column[name] for name in part.names], dtype=np.int64)
 
-    def _times_factors(self, logs: Floats, theta: Floats, z: Floats | None) -> Floats:
+    def _times_factors(self, logs: Floats, theta: Floats, z: Floats | None, batch: int) -> Floats:
         """With each `Joint`'s density, or given z its ratio. No part is asked where an earlier one is zero."""
         parts: list[Condition | FittedJoint] = [*self._constraints, *self._stated.joints, *self._classifiers]
         for part in parts:
             if not len(rows := np.flatnonzero(logs > -np.inf)):
                 break
             own = np.ix_(rows, self._columns(part))
+            batches = np.split(theta[own], np.flatnonzero(np.diff(rows // batch)) + 1)
             if isinstance(part, FittedJoint):
-                logs[rows] += (
-                    part.log_density(theta[own]) if z is None else part.log_ratio(z[own], theta[own])
-                )
+                densities = np.concatenate([part.log_density(each) for each in batches])
+                logs[rows] += densities if z is None else part.log_ratio(z[own], densities)
             else:
+                weights = np.concatenate([part.weights(each) for each in batches])
                 with np.errstate(divide="ignore"):
-                    logs[rows] += np.log(part.weights(theta[own]))
+                    logs[rows] += np.log(weights)
         return logs
 
     def _weights(self, theta: Floats) -> Floats:

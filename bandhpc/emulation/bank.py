@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from math import prod
 
 import numpy as np
 
@@ -64,45 +65,57 @@ class Bank:
         self.points = points
         self.inverse_lengths = hyperparameters[:, None, :-2]
         self.weights = np.array([process.weights for process in processes])
-        self._amplitudes = hyperparameters[:, -2:-1]
-        self._nuggets = hyperparameters[:, -1:] + JITTER * self._amplitudes
-        self._design = distance_factors(points * self.inverse_lengths)[1]
-        self._panels = [np.array(band) for band in zip(*(each.panels for each in processes), strict=True)]
-        self._powers = np.array([[process.power] for process in processes])
-        self._sketched = self._panels[-1].shape[2] < len(points)
+        self._amplitudes = hyperparameters[:, -2]
+        self._nuggets = hyperparameters[:, -1] + JITTER * self._amplitudes
+        self._design = distance_factors(points * self.inverse_lengths)[1][:, None]
+        self._panels = [
+            np.array(band)[:, None] for band in zip(*(each.panels for each in processes), strict=True)
+        ]
+        self._powers = np.array([process.power for process in processes])
+        self._sketched = self._panels[-1].shape[-1] < len(points)
 
     def predict(self, points: Floats) -> tuple[Floats, Floats]:
-        """Means and variances, each (B, k), at points (B, p)."""
-        means, explained = np.empty((2, len(self.weights), len(points)))
+        """Means and variances, each (..., B, k), at points (..., B, p). No batch's bits depend on the others."""
+        batches = points.reshape(prod(points.shape[:-2]), *points.shape[-2:])
+        means, explained = np.empty((2, len(self.weights), *batches.shape[:2]))
         at_once = SKETCHED_POINTS_AT_ONCE if self._sketched else MOST_POINTS_AT_ONCE
-        for start in range(0, len(points), at_once):
+        for start in range(0, batches.shape[1], at_once):
             rows = slice(start, start + at_once)
-            left = distance_factors(points[rows] * self.inverse_lengths)[0].transpose(0, 2, 1).copy()
-            for group in cache_sized_groups(len(left), left.shape[2] * self.weights[0].nbytes):
-                correlations = matern(self._design[group] @ left[group])
-                means[group, rows] = (self.weights[group, None] @ correlations)[:, 0]
+            left = distance_factors(batches[:, rows] * self.inverse_lengths[:, None])[0].mT.copy()
+            for group, some in cache_sized_blocks(left.shape[:2], left.shape[-1] * self.weights[0].nbytes):
+                correlations = matern(self._design[group] @ left[group, some])
+                means[group, some, rows] = (self.weights[group, None, None] @ correlations)[..., 0, :]
                 white = self._whitened(group, correlations)
-                explained[group, rows] = np.einsum("kmb,kmb->kb", white, white)
+                explained[group, some, rows] = np.einsum("...mb,...mb->...b", white, white)
+        shape = (*points.shape[:-1], len(means))
+        means, explained = (np.moveaxis(each, 0, -1).copy().reshape(shape) for each in (means, explained))
         variances = np.maximum(self._amplitudes - explained, 0.0)
         if self._sketched:
             variances = self._amplitudes * (variances / self._amplitudes) ** self._powers
-        return means.T, (variances + self._nuggets).T
+        return means, variances + self._nuggets
 
     def covariances(self, points: Floats) -> tuple[Floats, Floats]:
         """The processes' covariances (k, B, B) between points (B, p), and the nuggets (k, 1) that a run would add."""
         assert not self._sketched
         left, right = distance_factors(points * self.inverse_lengths)
-        white = self._whitened(slice(None), matern(self._design @ left.mT))
-        return self._amplitudes[:, None] * matern(right @ left.mT) - white.mT @ white, self._nuggets
+        white = self._whitened(slice(None), matern(self._design @ left.mT[:, None]))[:, 0]
+        unconditioned = self._amplitudes[:, None, None] * matern(right @ left.mT)
+        return unconditioned - white.mT @ white, self._nuggets[:, None]
 
     def _whitened(self, group: slice, correlations: Floats) -> Floats:
-        white = np.empty_like(correlations[:, : self._panels[-1].shape[2]])
+        white = np.empty_like(correlations[..., : self._panels[-1].shape[-1], :])
         for panel in self._panels:
-            height, width = panel.shape[1:]
-            np.matmul(panel[group], correlations[:, :width], out=white[:, width - height : width])
+            height, width = panel.shape[-2:]
+            np.matmul(panel[group], correlations[..., :width, :], out=white[..., width - height : width, :])
         return white
 
 
-def cache_sized_groups(processes: int, bytes_each: int) -> list[slice]:
-    size = max(1, CACHE_BYTES // bytes_each)
-    return [slice(start, start + size) for start in range(0, processes, size)]
+def cache_sized_blocks(shape: tuple[int, ...], bytes_each: int) -> list[tuple[slice, slice]]:
+    """Blocks of (process, batch). A process's batches come together, so that its arrays are fetched once."""
+    (processes, batches), size = shape, max(1, CACHE_BYTES // bytes_each)
+    height = max(1, size // batches)
+    return [
+        (slice(process, process + height), slice(batch, batch + size))
+        for process in range(0, processes, height)
+        for batch in range(0, batches, size)
+    ]

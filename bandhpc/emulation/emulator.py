@@ -94,7 +94,7 @@ class Emulator:
         return Latent(means, fit.basis, sds, self.root, fit.dropped, fit.loose, self.transforms).gaussian()
 
     def predict_scores(self, theta: Floats) -> tuple[Floats, Floats]:
-        """mu and v, each (B, k)."""
+        """mu and v, each (..., B, k)."""
         means, variances = self.bank.predict(self.fit.box.points(theta))
         return means, variances * self.fit.inflation
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from bandhpc.core.arrays import Floats
-from bandhpc.emulation.bank import Bank, cache_sized_groups
+from bandhpc.emulation.bank import Bank, cache_sized_blocks
 from bandhpc.emulation.process import distance_factors
 
 
@@ -12,33 +12,32 @@ class Slopes:
 
     def __init__(self, bank: Bank, precision: type[np.floating]) -> None:
         self._precision = precision
-        self._inverse_lengths = bank.inverse_lengths.astype(precision)
-        scaled = bank.points * bank.inverse_lengths
-        self._design = distance_factors(scaled)[1].transpose(0, 2, 1).astype(precision, order="C")
-        weights = bank.weights[:, :, None]
+        self._inverse_lengths = bank.inverse_lengths[:, None].astype(precision)
+        scaled = (bank.points * bank.inverse_lengths)[:, None]
+        self._design = distance_factors(scaled)[1].mT.astype(precision, order="C")
+        weights = bank.weights[:, None, :, None]
         self._thirds = (weights / 3).astype(precision)
-        self._moments = np.concatenate([weights * scaled, weights], axis=2).astype(precision)
+        self._moments = np.concatenate([weights * scaled, weights], axis=-1).astype(precision)
 
     def at(self, points: Floats) -> tuple[Floats, Floats]:
-        """Means (k, B) and their gradients (k, B, p) at points (B, p)."""
+        """Means (T, B, k) and their gradients (T, B, k, p) at T batches of points (T, B, p)."""
         scaled = points.astype(self._precision) * self._inverse_lengths
         left = distance_factors(scaled)[0]
-        moments = np.empty((*scaled.shape[:2], scaled.shape[2] + 1), self._precision)
-        quadratic = np.empty((*scaled.shape[:2], 1), self._precision)
-        for group in cache_sized_groups(len(scaled), len(points) * self._thirds[0].nbytes):
-            squares = left[group] @ self._design[group]
+        moments = np.empty((*scaled.shape[:-1], scaled.shape[-1] + 1), self._precision)
+        quadratic = np.empty((*scaled.shape[:-1], 1), self._precision)
+        for block in cache_sized_blocks(scaled.shape[:2], points.shape[1] * self._thirds[0].nbytes):
+            squares = left[block] @ self._design[block[0]]
             distances = np.sqrt(np.abs(squares, out=squares))
             decay = np.negative(distances)
             np.exp(decay, out=decay)
             distances += 1
             distances *= decay
             squares *= decay
-            np.matmul(distances, self._moments[group], out=moments[group])
-            np.matmul(squares, self._thirds[group], out=quadratic[group])
-        total = moments[:, :, -1:]
-        return (total + quadratic)[:, :, 0], (moments[:, :, :-1] - total * scaled) * (
-            self._inverse_lengths / 3
-        )
+            np.matmul(distances, self._moments[block[0]], out=moments[block])
+            np.matmul(squares, self._thirds[block[0]], out=quadratic[block])
+        total = moments[..., -1:]
+        gradients = (moments[..., :-1] - total * scaled) * (self._inverse_lengths / 3)
+        return (total + quadratic)[..., 0].transpose(1, 2, 0), gradients.transpose(1, 2, 0, 3)
 
 
 class VarianceTrend:
@@ -53,10 +52,10 @@ class VarianceTrend:
         self._linear, self._square = coefficients[:parameters], coefficients[parameters:-1]
 
     def at(self, points: Floats) -> tuple[Floats, Floats]:
-        """The variances (B, k), each up to a factor, and the points as far out as the trend is followed."""
+        """The variances (..., B, k), each up to a factor, and the points as far out as the trend is followed."""
         inside = np.minimum(np.maximum(points, -0.6), 0.6)
         return np.exp(inside @ self._linear + inside**2 @ self._square), inside
 
     def chain(self, by_log_variance: Floats, inside: Floats) -> Floats:
-        """A gradient in the ln variances (B, k), as one in the points (B, p)."""
+        """A gradient in the ln variances (..., B, k), as one in the points (..., B, p)."""
         return by_log_variance @ self._linear.T + 2 * inside * (by_log_variance @ self._square.T)

@@ -14,7 +14,7 @@ from bandhpc.models.force import CorrelatedForce, EmulatorForce
 from bandhpc.models.likelihood import takes_first_order
 from bandhpc.models.observer import Observer
 from bandhpc.models.span import Span
-from bandhpc.sampling.target import Target
+from bandhpc.sampling.target import Stackable, Target
 from bandhpc.solvers.projected import ProjectedSolver
 from bandhpc.solvers.structured import Solver
 
@@ -25,7 +25,7 @@ NOTABLE_SHORTCUT = 0.3
 
 
 class EmulatedLikelihood:
-    """(B, p) -> (B,), at a cost that does not depend on the number of observables.
+    """(..., B, p) -> (..., B), at a cost that does not depend on the number of observables.
 
     The likelihood is low wherever the emulator is unsure, through its determinant. A `caution` below 1 takes
     that share of the determinant, and so keeps in view what is not yet ruled out. `errors` take the place of W.
@@ -58,7 +58,8 @@ class EmulatedLikelihood:
 
     def target(self) -> Target:
         prior = self._prior
-        return Target(len(prior), lambda z: self(prior.theta(z)), self.force, self._span.runs_in_z(prior))
+        log_likelihood = Stackable(lambda z: self(prior.theta(z.reshape(-1, len(prior))).reshape(z.shape)))
+        return Target(len(prior), log_likelihood, self.force, self._span.runs_in_z(prior))
 
     def unsure(self, theta: Floats) -> Booleans:
         """At which of these posterior draws the emulator's error exceeds both the data's and what is usual for it."""

@@ -40,34 +40,34 @@ class EmulatorForce:
 
     def gradient(self, frozen: Floats, z: Floats) -> Floats:
         theta, stretches = self._prior.theta_and_slope(z.reshape(-1, z.shape[-1]))
-        means, trends = np.empty((2, len(theta), frozen.shape[-1]))
-        parts, shape = [], (*z.shape[:2], -1)
+        theta = theta.reshape(-1, z.shape[-3] * z.shape[-2], z.shape[-1])
+        means, trends = np.empty((2, *theta.shape[:2], frozen.shape[-1]))
+        parts, shape = [], (*z.shape[:-1], -1)
         for (emulator, columns), (slopes, trend), own in zip(
             self._span.sources, self._approximations, self._components, strict=True
         ):
-            box, arguments = emulator.fit.box, theta[:, columns]
+            box, arguments = emulator.fit.box, theta.take(columns, axis=-1)
             points = box.points(arguments)
-            means.T[own], gradients = slopes.at(points)
-            trends[:, own], inside = trend.at(points)
+            means[..., own], gradients = slopes.at(points)
+            trends[..., own], inside = trend.at(points)
             parts.append((columns, own, trend, gradients, inside, box.slopes(arguments)))
 
         pulls, by_log_variance = self._pulls(frozen, means.reshape(shape), trends.reshape(shape))
-        pulls, by_log_variance = pulls.reshape(len(theta), 1, -1), by_log_variance.reshape(len(theta), -1)
+        pulls, by_log_variance = pulls.reshape(means.shape), by_log_variance.reshape(means.shape)
         gradient = np.zeros_like(theta)
         for columns, own, trend, gradients, inside, by_argument in parts:
-            by_point = trend.chain(by_log_variance[:, own], inside)
-            by_point += (pulls[..., own].astype(gradients.dtype) @ gradients.swapaxes(0, 1))[:, 0]
-            gradient[:, columns] += by_point * by_argument
-        gradient *= stretches
-        return gradient.reshape(z.shape)
+            by_point = trend.chain(by_log_variance[..., own], inside)
+            by_point += (pulls[..., None, own].astype(gradients.dtype) @ gradients)[..., 0, :]
+            gradient[..., columns] += by_point * by_argument
+        return gradient.reshape(z.shape) * stretches.reshape(z.shape)
 
     def _pulls(self, frozen: Floats, means: Floats, trends: Floats) -> tuple[Floats, Floats]:
-        """The gradients in the means and in the ln variances. All but `frozen` are (S, L, k)."""
-        trending = frozen[:, -1:] * trends
-        growth = frozen[:, -2:-1] + trending
-        shortfalls = frozen[:, -3:-2] - means
+        """The gradients in the means and in the ln variances. All but `frozen` are (..., S, L, k)."""
+        trending = frozen[..., -1:, :] * trends
+        growth = frozen[..., -2:-1, :] + trending
+        shortfalls = frozen[..., -3:-2, :] - means
         shrink = 1 / np.sqrt(growth)
-        pulls = (shortfalls * shrink) @ frozen[:, :-3] * shrink
+        pulls = (shortfalls * shrink) @ frozen[..., :-3, :] * shrink
         return pulls, (pulls * shortfalls - self._caution) * trending / (2 * growth)
 
     def _levels(self, theta: Floats) -> Floats:
@@ -88,7 +88,7 @@ class EmulatorForce:
         precision = self._solver.quadratic(np.concatenate([variances.mean(axis=0) for _, variances in exact]))
         for bank, (means, _), own in zip(banks, exact, self._components, strict=True):
             single = Slopes(bank, np.float32)
-            errors = single.at(bank.points[:32])[0].T - means
+            errors = single.at(bank.points[None, :32])[0][0] - means
             accurate = np.vecdot(errors @ precision[own, own], errors).mean() < SINGLE_PRECISION_MISFIT
             found.append((single if accurate else Slopes(bank, np.float64), VarianceTrend(bank)))
         return found
@@ -108,5 +108,5 @@ class CorrelatedForce(EmulatorForce):
         return np.vstack([variances / self._levels(theta), self._solver.determinant_slopes(variances)])
 
     def _pulls(self, frozen: Floats, means: Floats, trends: Floats) -> tuple[Floats, Floats]:
-        by_mean, by_log_variance = self._solver.misfit_slopes(means, frozen[:, :1] * trends)
-        return by_mean, by_log_variance - self._caution * frozen[:, 1:] / 2
+        by_mean, by_log_variance = self._solver.misfit_slopes(means, frozen[..., :1, :] * trends)
+        return by_mean, by_log_variance - self._caution * frozen[..., 1:, :] / 2

@@ -16,12 +16,17 @@ from bandhpc.core.prior import Prior
 from bandhpc.core.terms import Parts, Points, Term, nominal, total
 from bandhpc.emulation.emulator import Emulator
 from bandhpc.emulation.latent import Matched
+from bandhpc.models.evaluation import where_predicted
 from bandhpc.models.model import naming_failures
 from bandhpc.models.observer import Observer
 from bandhpc.parallel.team import current_team
 from bandhpc.solvers.structured import HELD_BYTES, LARGEST_BATCHED, BadCovarianceError, Solver
 
 ENTRIES_AT_ONCE = 2**22
+CACHED_ENTRIES = (
+    2**16
+)  # larger arrays come fresh from the system at each call, which costs more than the sums
+LEAST_ROWS = 16
 LARGEST_STORED = 4000  # rows of a constant part that is kept beside the factors, and not built anew for each
 PROBES = 16
 
@@ -84,6 +89,8 @@ class GeneralLikelihood:
     def __call__(self, point: Floats) -> Floats:
         whole = self.dense and (self._size <= LARGEST_BATCHED or self.dear[: self._own].any())
         rows = max(ENTRIES_AT_ONCE // (self._size * (self._size if whole else 16)), 1)
+        if not self.dense:
+            rows = min(rows, max(CACHED_ENTRIES // self._size, LEAST_ROWS))
         if len(point) <= rows:
             return self._evaluate(point)
         return np.concatenate(
@@ -121,14 +128,7 @@ class GeneralLikelihood:
             ) from error.__cause__
 
     def _evaluate(self, point: Floats) -> Floats:
-        prediction = self._predict(point[:, : self._own])
-        failed = np.isnan(prediction.mean[:, 0])
-        if not failed.any():
-            return self._log_density(point, prediction)
-        values, good = np.full(len(point), np.nan), np.flatnonzero(~failed)
-        if len(good):
-            values[good] = self._log_density(point[good], prediction.at(good))
-        return values
+        return where_predicted(self._log_density, point, self._predict(point[:, : self._own]))
 
     def _predict(self, theta: Floats) -> Gaussian:
         if not self.solver.distributed or (team := current_team()) is None:

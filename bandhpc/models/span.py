@@ -50,11 +50,12 @@ class Span:
         return np.asarray(block_diag(*roots), dtype=float)
 
     def scores(self, theta: Floats) -> tuple[Floats, Floats]:
-        """mu and v, each (B, k)."""
+        """mu and v, each (..., B, k)."""
         means, variances = zip(
-            *(each.predict_scores(theta[:, columns]) for each, columns in self.sources), strict=True
+            *(each.predict_scores(theta.take(columns, axis=-1)) for each, columns in self.sources),
+            strict=True,
         )
-        return np.hstack(means), np.hstack(variances)
+        return np.concatenate(means, axis=-1), np.concatenate(variances, axis=-1)
 
     def runs_in_z(self, prior: Prior) -> Floats:
         """Where runs crowd together an emulator is sharp, and its likelihood can tower over that all around."""

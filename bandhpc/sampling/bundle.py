@@ -1,7 +1,7 @@
 """Consecutive tiles that one rank steps as one array, which pays Python's overhead once for all of them.
 
 A tile's bits must not depend on its company. So the tiles lie along the axis of the settings' rows, where
-every matrix product keeps its shape, and the likelihood and the force are still called a tile at a time.
+every matrix product keeps its shape, and the likelihood and the force get each tile as a batch of its own.
 """
 
 from math import ceil
@@ -30,10 +30,7 @@ class Bundle:
         self.counted = CountedLikelihood(target)
 
     def likelihood(self, z: Floats) -> Floats:
-        values = np.empty(z.shape[:-1])
-        for tile in range(self.tiles):
-            values[tile :: self.tiles] = self.counted(z[tile :: self.tiles])
-        return values
+        return self._interleaved(self.counted.of_each(self._by_tile(z)))
 
     def mover(self, settings: Settings) -> Mover:
         """For each tile to move by these rows of settings."""
@@ -54,11 +51,15 @@ class Bundle:
 
     def _gradient(self, frozen: Floats, z: Floats) -> Floats:
         assert self._target.force
-        gradients = np.empty(z.shape)
-        for tile in range(self.tiles):
-            own = slice(tile, None, self.tiles)
-            gradients[own] = self._target.force.gradient(frozen[own], z[own])
-        return gradients
+        return self._interleaved(self._target.force.gradient(self._by_tile(frozen), self._by_tile(z)))
+
+    def _by_tile(self, array: Floats) -> Floats:
+        """(rows x tiles, ...) as (tile, row, ...)."""
+        return array.reshape(len(array) // self.tiles, self.tiles, *array.shape[1:]).swapaxes(0, 1)
+
+    @staticmethod
+    def _interleaved(array: Floats) -> Floats:
+        return array.swapaxes(0, 1).reshape(len(array) * array.shape[1], *array.shape[2:])
 
 
 def bundles(target: Target, plan: Plan, team: Team) -> list[range]:

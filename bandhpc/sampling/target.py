@@ -13,7 +13,7 @@ from bandhpc.storage import memo
 
 PLAIN_PIECE = 64  # for a Python function, or a matrix that one rank factors
 SLOW_PIECE = 4  # for a program, or whatever takes a group of ranks
-LEAST_BATCH = 64  # of a vectorised likelihood, worth a call of its own
+LEAST_BATCH = 128  # of a vectorised likelihood, worth a call of its own
 _ON_LIKELIHOODS = Spending("likelihoods")
 
 # From points (rows x tiles, L, d) and each tile's generator: proposals, and their ln corrections.
@@ -28,8 +28,24 @@ class Force(Protocol):
         ...
 
     def gradient(self, frozen: Floats, z: Floats) -> Floats:
-        """For S regions' frozen arrays and points (S, L, d) in them: (S, L, d)."""
+        """For S regions' frozen arrays and points (S, L, d) in them: (S, L, d).
+
+        Both may have a further axis in front, over tiles. No tile's bits may depend on the others.
+        """
         ...
+
+
+@dataclass(frozen=True)
+class Stackable:
+    """A likelihood that also takes a stack of batches (T, B, d), and gives each the bits that it would get alone.
+
+    It is cheap, and safe to call anywhere.
+    """
+
+    function: Callable[[Floats], Floats]
+
+    def __call__(self, z: Floats) -> Floats:
+        return self.function(z)
 
 
 @dataclass(frozen=True)
@@ -92,9 +108,20 @@ class CountedLikelihood:
                 values = np.concatenate(
                     [self._evaluate(points[at : at + piece]) for at in range(0, len(points), piece)]
                 )
-        self._total += len(values)
+        return self._counted(values).reshape(z.shape[:-1])
+
+    def of_each(self, batches: Floats) -> Floats:
+        """The same as a call for each entry of the first axis."""
+        if not isinstance(likelihood := self._target.log_likelihood, Stackable):
+            return np.array([self(batch) for batch in batches])
+        with _ON_LIKELIHOODS:
+            values = likelihood(batches.reshape(len(batches), -1, batches.shape[-1]))
+        return self._counted(values).reshape(batches.shape[:-1])
+
+    def _counted(self, values: Floats) -> Floats:
+        self._total += values.size
         self._failed += int(np.count_nonzero(np.isnan(values)))
-        return np.fmax(values, -np.inf).reshape(z.shape[:-1])
+        return np.fmax(values, -np.inf)
 
     def _evaluate(self, points: Floats) -> Floats:
         target = self._target

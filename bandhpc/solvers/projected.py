@@ -41,11 +41,11 @@ class ProjectedSolver:
         self._identity = np.eye(len(self._u))
 
     def log_density(self, means: Floats, variances: Floats) -> Floats:
-        """(B, k), (B, k) -> (B,)."""
+        """(..., B, k), (..., B, k) -> (..., B)."""
         return self._constant + batched_log_density(self._u - means @ self._t.T, self._spread(variances))
 
     def log_shrinkage(self, variances: Floats) -> Floats:
-        """(B, k) -> (B,): the ln of the factor by which these variances lower the density's peak."""
+        """(..., k) -> (...): the ln of the factor by which these variances lower the density's peak."""
         shrinkage: Floats = -np.linalg.slogdet(self._spread(variances))[1] / 2
         return shrinkage
 

@@ -53,9 +53,9 @@ def test_means_variances_and_gradients(runs):
     steps = [
         (bank.predict(points + 1e-5 * axis)[0] - bank.predict(points - 1e-5 * axis)[0]) for axis in np.eye(3)
     ]
-    cheap_means, gradients = Slopes(bank, np.float64).at(points)
-    assert pytest.approx(means, abs=1e-9) == cheap_means.T
-    assert pytest.approx(np.array(steps) / 2e-5, abs=1e-5) == gradients.T
+    cheap_means, gradients = (each[0] for each in Slopes(bank, np.float64).at(points[None]))
+    assert pytest.approx(means, abs=1e-9) == cheap_means
+    assert pytest.approx(np.stack(steps, axis=-1) / 2e-5, abs=1e-5) == gradients
 
 
 def test_gradient_of_the_hyperparameters_posterior():

@@ -2,6 +2,7 @@
 
 import numpy as np
 import pytest
+from problems import wave_runs, waves
 from scipy import stats
 
 import bandhpc as bh
@@ -19,6 +20,27 @@ def test_any_bundling_gives_the_same_bits(dimension, tiles, monkeypatch):
         monkeypatch.setattr(bundle, "MOST_TILES", most)
         prior = {f"x{index}": stats.norm() for index in range(dimension)}
         return bh.sample(log_likelihood, prior, seed=dimension, tiles=tiles, max_calls=25_000).theta
+
+    alone = draws(1)
+    for most in (3, 8):
+        np.testing.assert_array_equal(draws(most), alone)
+
+
+@pytest.mark.parametrize("constrained", [False, True])
+def test_an_emulator_gives_the_same_bits_for_any_stack_of_tiles(constrained, monkeypatch):
+    class RoundingByBatch:
+        def predict_proba(self, theta):
+            usable = (1 - 1e-12 * len(theta)) * (theta[:, 0] < theta[:, 1] + 0.1)
+            return np.column_stack([1 - usable, usable])
+
+    prior = bh.Prior(dict.fromkeys("abc", stats.uniform()), usable=RoundingByBatch() if constrained else None)
+    model = bh.Model(bh.emulate(bh.Runs(*wave_runs(70, 3))), prior)
+    data = bh.Data(waves(np.array([[0.4, 0.45, 0.5]]))[0], sd=0.05)
+
+    def draws(most):
+        monkeypatch.setattr(bundle, "MOST_TILES", most)
+        result = bh.calibrate(model, data, seed=1, max_calls=8000)
+        return np.append(result.theta, result.log_evidence)
 
     alone = draws(1)
     for most in (3, 8):
