@@ -7,24 +7,22 @@ import numpy as np
 from scipy.special import ndtri
 
 from bandhpc.core.arrays import Floats
+from bandhpc.sampling.dynamics import LEAPFROG_COST, MOST_LEAPFROGS, fit_dynamics
 from bandhpc.sampling.moves import Kind
 from bandhpc.sampling.peaks import Peaks
 from bandhpc.sampling.reference import References
-from bandhpc.sampling.reference_fit import evenly_spaced, fit_reference
+from bandhpc.sampling.reference_fit import fit_reference, fit_warped
 from bandhpc.sampling.settings import Settings
 from bandhpc.sampling.target import Target
 
-HAMILTONIAN_ACCEPTANCE = 0.78
+HAMILTONIAN_ACCEPTANCE = 0.85
 ROUGH_FORCE_ACCEPTANCE = 0.5
 LOCAL_ACCEPTANCE = 0.33
 FRESH_PER_ACCEPTED = 1.8  # a fresh draw that is accepted does the work of many local steps
 MOST_FRESH = 0.8
+FEW_HAMILTONIAN, MANY_HAMILTONIAN = 0.25, 0.95  # of the scans
 QUARTER_OSCILLATION = 1.6
-MOST_LEAPFROGS = 20
-LEAPFROG_COST = 0.12  # of an exact likelihood; a count and not a clock, so that runs repeat
 CANOPY_WEIGHT = 0.15
-POINTS_TO_FREEZE = 8
-POINTS_A_DIMENSION_FOR_METRIC = 12
 
 
 def first_settings(target: Target) -> Settings:
@@ -37,12 +35,12 @@ def first_settings(target: Target) -> Settings:
         frozen=np.zeros((1, 0)),
         metrics=np.zeros((1, 0, 0)),
         trajectories=QUARTER_OSCILLATION * one,
-        leapfrog_steps=0.4 * one,
+        leapfrog_steps=max(target.dimension, 1) ** -0.25 * one,
         local_steps=0.7 * one,
         fresh_shares=0.3 * one,
         peaks=Peaks.none(target.dimension),
         leapfrogs=6,
-        hamiltonian_share=0.9 if target.force else 0.0,
+        hamiltonian_share=MANY_HAMILTONIAN if target.force else 0.0,
     )
 
 
@@ -51,7 +49,7 @@ def adapt_steps(settings: Settings, tally: Floats) -> Settings:
     tries, chances, gains = tally
     # Two imaginary tries at the target leave a move that was not tried as it was.
     targets = np.array([HAMILTONIAN_ACCEPTANCE, LOCAL_ACCEPTANCE, LOCAL_ACCEPTANCE])
-    hamiltonian, local, fresh = ((chances + 2 * targets) / (tries + 2)).T
+    hamiltonian, local, fresh = ((chances[:, : Kind.SLIDE] + 2 * targets) / (tries[:, : Kind.SLIDE] + 2)).T
 
     # Acceptance falls as 2 Phi(-c step^2) for trajectories, and as 2 Phi(-c step) for a random walk.
     def factor(target: float, found: Floats) -> Floats:
@@ -67,7 +65,7 @@ def adapt_steps(settings: Settings, tally: Floats) -> Settings:
     gain, share = gains[-1] / np.maximum(tries[-1], 1), settings.hamiltonian_share
     if tries[-1, Kind.HAMILTONIAN] and tries[-1, Kind.LOCAL :].any():
         per_cost = gain[Kind.HAMILTONIAN] / (1 + LEAPFROG_COST * settings.leapfrogs)
-        share = 0.9 if per_cost > gain[Kind.LOCAL :].max() / 2 else 0.25
+        share = MANY_HAMILTONIAN if per_cost > gain[Kind.LOCAL :].max() / 2 else FEW_HAMILTONIAN
     return replace(
         settings,
         leapfrog_steps=steps,
@@ -95,45 +93,40 @@ def worth_of_draws(tally: Floats) -> Floats:
 def adapt_shapes(row: Settings, target: Target, z: Floats, effective: float) -> Settings:
     """One row of settings, fitted to its draws z (n, d), which are worth `effective` independent ones."""
     fitted = fit_reference(z, row.frames[0], effective)
-    references = row.peaks.added_to(_with_canopy(fitted), float(row.betas[0]))
+    # Cheap moves condition a component on the dear coordinates, which it must have as they are.
+    best = (
+        fitted
+        if target.dear and target.dear.cheap_moves
+        else fit_warped(z, effective, fitted, row.references)
+    )
+    references = row.peaks.added_to(_with_canopy(best), float(row.betas[0]))
     row = replace(row, references=references, frames=fitted.shape()[None])
-    if target.force is None:
-        return row
-    frozen = target.force.freeze(evenly_spaced(z, POINTS_TO_FREEZE))[None]
-    z = evenly_spaced(z, 32 + POINTS_A_DIMENSION_FOR_METRIC * target.dimension)
-    metric, longest = _metric(fitted, z, row.betas[0] * target.force.gradient(frozen, z[None])[0] - z)
-    # Along a curved ridge a trajectory can go on for longer before it turns back.
-    trajectory = QUARTER_OSCILLATION * longest * min(longest, 1.6)
-    return replace(row, frozen=frozen, metrics=metric[None], trajectories=np.array([trajectory]))
+    return fit_dynamics(row, target.force, fitted, z) if target.force else row
+
+
+def for_close_fit(row: Settings, target: Target, reference: References, z: Floats) -> Settings:
+    """One row of settings, where fresh draws from this reference can do most of the work."""
+    row = replace(
+        row,
+        references=reference,
+        frames=reference.shape()[None],
+        fresh_shares=np.array([MOST_FRESH]),
+        hamiltonian_share=min(row.hamiltonian_share, FEW_HAMILTONIAN),
+    )
+    return fit_dynamics(row, target.force, reference, z) if target.force else row
 
 
 def _with_canopy(fitted: References) -> References:
     """Narrow components leave tails that replicas seldom enter and then hardly leave. A wide one covers them."""
     weights, means, factors = fitted.weights[0], fitted.means[0], fitted.factors[0]
-    if len(weights) == 1:
+    parents = fitted.warps.parents()[0]
+    if len(weights) == 1 and not parents.any():
         return fitted
     centre = weights @ means
     spread = np.concatenate([factors, (means - centre)[:, :, None]], axis=2) * np.sqrt(weights)[:, None, None]
     factor = np.asarray(np.linalg.qr(np.hstack(list(spread)).T, mode="r")).T
-    wider = 1 + 1 / np.sqrt(fitted.dimension)
-    return fitted.extended(np.array([CANOPY_WEIGHT]), centre[None], wider * factor[None])
-
-
-def _metric(reference: References, z: Floats, gradients: Floats) -> tuple[Floats, float]:
-    """A factor of the inverse mass, and the longest sd of the draws in its units.
-
-    It is the geometric mean of the draws' covariance and the inverse of the gradients'. That is exact for a
-    Gaussian from few draws, and sees the thin directions of a curved ridge, which the covariance alone does not.
-    """
-    frame, components = reference.shape(), reference.locate(z[None])[1][0].argmax(axis=0)
-    offsets = np.linalg.solve(frame, (z - reference.means[0, components]).T).T
-    pulls = np.nan_to_num(gradients) @ frame
-    norms = np.linalg.norm(pulls, axis=1, keepdims=True) + 1e-100
-    pulls *= np.minimum(1.0, 3 * np.median(norms) / norms)  # a straggler's would swamp the rest
-    spread, stiffness = (
-        np.atleast_2d(np.cov(each.T)) + np.eye(len(frame)) / len(z) for each in (offsets, pulls)
+    # A warp holds good along its ridge beyond the draws, so the canopy reaches far along it.
+    wider = (
+        1 + (len(weights) > 1) / np.sqrt(fitted.dimension) + 1.5 * parents / np.sqrt(max(parents.sum(), 1))
     )
-    root = np.linalg.cholesky(stiffness)
-    products, axes = np.linalg.eigh(root.T @ spread @ root)
-    metric = frame @ np.linalg.solve(root.T, axes * products**0.25)
-    return metric, float((products[-1] / max(products[0], 1.0)) ** 0.25)
+    return fitted.extended(np.array([CANOPY_WEIGHT]), centre[None], (wider[:, None] * factor)[None])

@@ -1,15 +1,18 @@
 """Particles cool from the prior to the posterior, and lay out a first ladder on their way.
 
-No particle is resampled, so each mode keeps those that fell into it, and ladders start independently.
+Particles are not resampled, so each mode keeps those that fell into it, and ladders start independently. Only
+those that are trapped where there can be no mass are replaced.
 """
 
 import logging
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
 import numpy as np
+from scipy.special import logsumexp
 
-from bandhpc.core.arrays import Floats, Integers
+from bandhpc.core.arrays import Booleans, Floats
 from bandhpc.parallel.progress import report
 from bandhpc.parallel.team import Team
 from bandhpc.sampling import ladder
@@ -20,14 +23,14 @@ from bandhpc.sampling.adaptation import (
     worth_of_draws,
 )
 from bandhpc.sampling.bundle import Bundle, bundles
+from bandhpc.sampling.first_rungs import Rung, in_proportion
 from bandhpc.sampling.plan import Plan, Purpose
-from bandhpc.sampling.replicas import Replicas
 from bandhpc.sampling.settings import Settings
 from bandhpc.sampling.target import Calls, Target
 
 MOST_LEAPFROGS = 8
-LEAST_WALKERS, MOST_WALKERS = 2, 8  # of a ladder
-WALKERS_IN_ALL = 128
+HOPELESS, UNCOVERED = 12.0, 3.0  # nats
+NEAR_ENOUGH = 0.8  # of a known rung's beta
 
 logger = logging.getLogger(__name__)
 
@@ -42,17 +45,31 @@ class Particles:
 
 
 def anneal(
-    target: Target, plan: Plan, team: Team, first: Settings, particles: Particles, max_calls: int
-) -> tuple[Settings, Replicas, Calls]:
-    settings, calls, worth = first, particles.calls, 0.0
-    rungs: list[Settings] = []
-    snapshots = []
+    target: Target,
+    plan: Plan,
+    team: Team,
+    first: Settings,
+    particles: Particles,
+    max_calls: int,
+    known: Sequence[Rung],
+) -> tuple[list[Rung], Calls]:
+    """The whole ladder. It ends with the `known` rungs, if those fit on to the rest."""
+    settings, calls, worth, log_normalisation = first, particles.calls, 0.0, 0.0
+    rungs: list[Rung] = []
     while settings.betas[0] < 1:
         beta = float(settings.betas[0])
-        hurried = calls.total >= max_calls or len(rungs) + 2 >= ladder.MOST_RUNGS
+        hurried = calls.total >= max_calls or len(rungs) + len(known) + 2 >= ladder.MOST_RUNGS
         colder = (
             1.0 if hurried else ladder.next_beta(beta, particles.log_likelihood.ravel(), target.dimension)
         )
+        if known and colder > NEAR_ENOUGH * known[0].settings.betas[0]:
+            if _covers(known[0], particles):
+                break
+            known = []
+        values = particles.log_likelihood
+        log_normalisation += logsumexp((colder - beta) * values) - np.log(values.size)
+        # The prior's mass is 1, so all that lies this far down holds at most exp(-HOPELESS) of the rung's.
+        particles = _replaced(particles, colder * values[-1] < log_normalisation - HOPELESS)
         settings = _settings_at(colder, settings, particles, worth, target)
         steps = 2 if target.force else int(np.clip(0.6 / max(worth, 1e-3), 3, 3 + target.dimension))
         cool = partial(_cool, target, plan, team, settings, particles, len(rungs), steps)
@@ -60,14 +77,39 @@ def anneal(
         particles, tally = _joined(tiles), np.concatenate(tallies).sum(axis=0)
         calls += particles.calls
         worth, settings = float(worth_of_draws(tally)[0]), adapt_steps(settings, tally)
-        settings = replace(
-            settings, hamiltonian_share=first.hamiltonian_share
-        )  # two steps are too few to judge it
-        rungs.append(settings)
-        snapshots.append((particles.z[-1], particles.log_likelihood[-1]))
+        # Two steps are too few to judge the share.
+        settings = replace(settings, hamiltonian_share=first.hamiltonian_share)
+        rungs.append(Rung(settings, particles.z[-1], particles.log_likelihood[-1]))
         logger.info("%sAnnealing: beta = %.3g after %d calls", target.label, colder, calls.total)
         report(f"{target.label}Annealing", f"beta = {colder:.3g}")
-    return with_leapfrogs(Settings.stacked(rungs)), _first_replicas(snapshots, target), calls
+    return [*rungs, *known], calls
+
+
+def _covers(rung: Rung, particles: Particles) -> bool:
+    """Whether its reference reaches the particles. That of a spike does not, though it fits wherever it draws."""
+    theirs, own = (
+        rung.settings.betas[0] * values.ravel()
+        + rung.settings.references.log_prior_over(np.concatenate(z)[None])[0]
+        for z, values in ((particles.z[-1], particles.log_likelihood[-1]), (rung.z, rung.log_likelihood))
+    )
+    return bool(np.quantile(theirs, 0.75) < own.max() + UNCOVERED)
+
+
+def _replaced(particles: Particles, lost: Booleans) -> Particles:
+    """Copies stand for the `lost` ones (ladder, particle), from the same ladder if it has any others."""
+    if lost.all():
+        return particles
+    places = np.arange(lost.size).reshape(lost.shape)
+    everywhere = places[~lost]
+    for ladder_, (own, gone) in enumerate(zip(places, lost, strict=True)):
+        donors = np.roll(everywhere, -ladder_ * len(own)) if gone.all() else own[~gone]
+        own[gone] = np.resize(donors, gone.sum())
+    ladders, members = np.unravel_index(places, lost.shape)
+    return replace(
+        particles,
+        z=particles.z[:, ladders, members],
+        log_likelihood=particles.log_likelihood[:, ladders, members],
+    )
 
 
 def _settings_at(
@@ -80,16 +122,10 @@ def _settings_at(
     weights = weights / weights.mean() + 0.1
     steps = len(particles.z)
     effective = weights.sum() ** 2 / (weights**2).sum() * (1 + (steps - 1) * worth) / steps
-    z = particles.z.reshape(-1, target.dimension)[_in_proportion(weights)]
+    z = particles.z.reshape(-1, target.dimension)[in_proportion(weights)]
     return with_leapfrogs(
         adapt_shapes(replace(settings, betas=np.array([beta])), target, z, effective), MOST_LEAPFROGS
     )
-
-
-def _in_proportion(weights: Floats) -> Integers:
-    bounds = weights.cumsum()
-    marks: Floats = (np.arange(len(weights)) + 0.5) * bounds[-1] / len(weights)
-    return np.searchsorted(bounds, marks)
 
 
 def _cool(
@@ -120,20 +156,3 @@ def _joined(parts: tuple[Particles, ...]) -> Particles:
         np.concatenate([part.log_likelihood for part in parts], axis=1),
         sum((part.calls for part in parts), Calls()),
     )
-
-
-def _first_replicas(snapshots: list[tuple[Floats, Floats]], target: Target) -> Replicas:
-    """Each ladder takes its own particles: one for each warm rung, and several for the cold one."""
-    z, log_likelihood = (np.array(each) for each in zip(*snapshots, strict=True))
-    rungs, ladders, particles = log_likelihood.shape
-    # A wide plan has walkers enough, and gains more from shorter steps.
-    walkers = min(max(rungs, 4), MOST_WALKERS, max(WALKERS_IN_ALL // ladders, LEAST_WALKERS))
-    if target.force:  # an emulator spends its time in BLAS, which is at its best on batches of eight
-        walkers += -(rungs - 1 + walkers) % 8
-    rung = np.append(0, np.minimum(np.arange(rungs - 1 + walkers), rungs - 1))[:, None]
-    particle = np.tile(np.arange(len(rung))[:, None] % particles, ladders)
-    # The best particle stands for a narrow mode that few have found.
-    best = log_likelihood[-1].argmax(axis=1)
-    particle[-1] = np.where((particle[-walkers:] == best).any(axis=0), particle[-1], best)
-    chosen = rung, np.arange(ladders), particle
-    return Replicas(z[chosen], log_likelihood[chosen], np.zeros(particle.shape, dtype=bool))

@@ -126,7 +126,7 @@ class Averaging:
 
     def _jump(self, survey: Survey, scans: int) -> Survey:
         standing, plan = self.standing(survey), survey.plan
-        models, logs = np.array(standing.possible), standing.probabilities.logs
+        models, logs = np.array(standing.to_visit()), standing.probabilities.logs
         states, shares = [survey.states[model] for model in models], shares_of_visits(logs[models])
         rungs = Rungs.of(states, shares)
         ladders = JointLadders(

@@ -3,6 +3,8 @@
 Series are (..., chain, draw).
 """
 
+from functools import lru_cache
+
 import numpy as np
 from scipy import fft
 from scipy.special import ndtri
@@ -19,15 +21,18 @@ def split(series: Floats) -> Floats:
 def normal_scores(series: Floats) -> Floats:
     """The normal quantile of each value's rank among all chains. Ties share their mean rank."""
     flat = series.reshape(-1, series.shape[-2] * series.shape[-1])
-    size = flat.shape[1]
-    by_doubled_rank = ndtri((np.arange(2 * size) / 2 + 1 - 3 / 8) / (size + 1 / 4))
-    scores = np.empty(flat.shape)
+    by_doubled_rank, scores = _scores_by_doubled_rank(flat.shape[1]), np.empty(flat.shape)
     for values, row in zip(flat, scores, strict=True):
         order = np.argsort(values)
         ordered = values[order]
         edges = np.flatnonzero(np.concatenate([[True], ordered[1:] != ordered[:-1], [True]]))
         row[order] = np.repeat(by_doubled_rank[edges[:-1] + edges[1:] - 1], np.diff(edges))
     return scores.reshape(series.shape)
+
+
+@lru_cache(maxsize=2)
+def _scores_by_doubled_rank(size: int) -> Floats:
+    return ndtri((np.arange(2 * size) / 2 + 1 - 3 / 8) / (size + 1 / 4))
 
 
 def effective_size(series: Floats) -> Floats:

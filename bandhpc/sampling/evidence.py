@@ -70,7 +70,10 @@ def bridge(trace: Trace) -> Estimate:
         forward, backward = sides(value)
         return float(forward.mean() - backward.mean())
 
-    value = brentq(imbalance, walkers.min() - 40, max(walkers.max(), draws.max()) + 40, xtol=1e-6, disp=False)
+    low, high = walkers.min() - 40, max(walkers.max(), draws.max()) + 40
+    if not imbalance(low) > 0 > imbalance(high):  # no draw comes near the walkers
+        return UNKNOWN
+    value = brentq(imbalance, low, high, xtol=1e-6, disp=False)
     forward, backward = sides(value)
     # The error below is a linearisation, which needs more than a few draws in the overlap.
     if min(forward.mean() * draws.size, backward.mean() * walkers.size) < 10:
@@ -80,4 +83,6 @@ def bridge(trace: Trace) -> Estimate:
 
 def _with_error(value: float, influence: Floats) -> Estimate:
     """To first order the estimate moves as the mean of `influence` (scan, ladder), correlations and all."""
-    return Estimate(float(value), float(np.sqrt(variance_of_mean(influence.T))))
+    # A short run hides part of its autocorrelation, which the spread of the independent ladders still shows.
+    between = influence.mean(axis=0).var(ddof=1) / influence.shape[1]
+    return Estimate(float(value), float(np.sqrt(max(variance_of_mean(influence.T), between))))

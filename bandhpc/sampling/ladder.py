@@ -31,6 +31,18 @@ def next_beta(beta: float, log_likelihood: Floats, dimension: int) -> float:
     )
 
 
+def betas_for_gaussian(curvatures: Floats, slopes: Floats) -> Floats:
+    """The rungs above 0 for a quadratic ln L, from its curvatures and slopes at the posterior's mode."""
+    least = 1e-3 / (1 + np.linalg.norm(curvatures) + np.linalg.norm(slopes * (1 + curvatures)))
+    grid = np.geomspace(least, 1.0, 200)
+    variances = 1 / (1 + grid[:, None] * curvatures)
+    spreads = (curvatures * variances) ** 2 / 2 + (slopes * (1 + curvatures) * variances) ** 2 * variances
+    positions = np.cumsum(grid * np.sqrt(spreads.sum(axis=1))) * np.log(grid[1] / grid[0])
+    betas: Floats = np.exp(np.interp(_evenly_to(positions[-1])[1:], positions, np.log(grid)))
+    betas[-1] = 1.0
+    return betas
+
+
 def rejection_rates(betas: Floats, log_likelihood: Floats) -> Floats:
     """Of swaps between neighbours, from each rung's ln L (scans, rungs, ladders).
 
@@ -47,13 +59,16 @@ def respaced(betas: Floats, rates: Floats) -> Floats:
     """A ladder of equal distances, with as many rungs as the measured barrier needs."""
     # For a Gaussian ln L, a distance x is refused at the rate erf(x / 2).
     positions = np.append(0.0, np.cumsum(2 * erfinv(rates.clip(0.01, 0.98))))
-    gaps = min(ceil(positions[-1] / RUNG_DISTANCE - 0.25), MOST_RUNGS - 1)
-    wanted = np.linspace(0, positions[-1], max(gaps, 1) + 1)
     # Distance grows with beta near the prior, and with ln beta beyond the first rung.
     shift = betas[1] / 2
-    new: Floats = np.exp(np.interp(wanted, positions, np.log(betas + shift))) - shift
+    new: Floats = np.exp(np.interp(_evenly_to(positions[-1]), positions, np.log(betas + shift))) - shift
     new[0], new[-1] = 0.0, 1.0
     return new
+
+
+def _evenly_to(barrier: float) -> Floats:
+    gaps = min(ceil(barrier / RUNG_DISTANCE - 0.25), MOST_RUNGS - 1)
+    return np.linspace(0, barrier, max(gaps, 1) + 1)
 
 
 def nearest_rungs(wanted: Floats, betas: Floats) -> Integers:

@@ -1,8 +1,9 @@
 """Moves of replicas that leave prior x L^beta as it is. Points are (S, L, d): S settings, L replicas of each."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from enum import IntEnum
+from itertools import islice
 from math import floor
 
 import numpy as np
@@ -15,6 +16,8 @@ from bandhpc.sampling.streams import Random
 from bandhpc.sampling.target import Dear, log_prior
 
 SHORT_STEP_SHARE = 0.1
+SLIDE_SHARE = 0.2  # of the scans that are neither Hamiltonian nor drawn ahead
+LONGEST_SLIDE = 5.0  # in sds of a component
 
 Gradient = Callable[[Floats, Floats], Floats]  # of a force
 
@@ -23,6 +26,7 @@ class Kind(IntEnum):
     HAMILTONIAN = 0
     LOCAL = 1
     FRESH = 2
+    SLIDE = 3
 
 
 @dataclass(frozen=True)
@@ -32,17 +36,29 @@ class Proposal:
     kinds: Integers  # (S, L)
 
 
+def leapfrog(
+    z: Floats, momenta: Floats, steps: Floats, settings: Settings, force: Gradient
+) -> Iterator[Floats]:
+    """The positions after each step, while the momenta change in place.
+
+    A step starts and ends with half a drift, so that a trajectory's ends need no force.
+    """
+    metrics, betas, halves = settings.metrics, settings.betas[:, None, None], steps / 2
+    drift = halves * (momenta @ metrics.mT)
+    while True:
+        z = z + drift
+        momenta += steps * ((betas * force(settings.frozen, z) - z) @ metrics)
+        drift = halves * (momenta @ metrics.mT)
+        z += drift
+        yield z
+
+
 def hamiltonian(z: Floats, settings: Settings, force: Gradient, rng: Random) -> Proposal:
-    """A leapfrog trajectory that starts and ends with half a drift, so that its ends need no force."""
-    metrics, betas = settings.metrics, settings.betas[:, None, None]
     steps = (settings.leapfrog_steps[:, None] * _jitter(z.shape[:2], 0.25, rng))[..., None]
     momenta = rng.standard_normal(z.shape)
     before = log_prior(momenta)
     with np.errstate(all="ignore"):  # a trajectory may diverge, and is then refused
-        moved = z + steps / 2 * (momenta @ metrics.mT)
-        for left in reversed(range(settings.leapfrogs)):
-            momenta += steps * ((betas * force(settings.frozen, moved) - moved) @ metrics)
-            moved += (steps if left else steps / 2) * (momenta @ metrics.mT)
+        *_, moved = islice(leapfrog(z, momenta, steps, settings, force), settings.leapfrogs)
         correction = log_prior(momenta) - before
         diverged = ~(np.abs(correction) < 1e6)
     moved[diverged], correction[diverged] = z[diverged], -np.inf
@@ -68,6 +84,21 @@ def mixture(z: Floats, settings: Settings, rng: Random) -> Proposal:
     white += (steps * scales)[..., None] * rng.standard_normal(z.shape)
     moved = references.place(components, white)
     return Proposal(moved, log_density - references.log_density(moved), Kind.LOCAL + fresh)
+
+
+def slide(z: Floats, settings: Settings, rng: Random) -> Proposal:
+    """A symmetric step of one coordinate, which the others follow as the reference would have them.
+
+    Mixture moves keep to where the reference has mass, and it has mass where replicas have been. This one leaves.
+    """
+    references, shape = settings.references, z.shape[:2]
+    chances, directions = references.slides
+    chosen = directions[np.arange(len(z))[:, None], choose(chances[..., None], rng.random(shape))]
+    lengths = LONGEST_SLIDE ** rng.random(shape) * rng.standard_normal(shape)
+    w, here = references.warps.forward(z)
+    moved = references.warps.back(w + lengths[..., None] * chosen)
+    corrections = np.zeros(shape) + here - references.warps.forward(moved)[1]
+    return Proposal(moved, corrections, np.full(shape, Kind.SLIDE))
 
 
 def independent(z: Floats, settings: Settings, draws: Floats) -> Proposal:
@@ -123,6 +154,8 @@ class Mover:
         else:
             if self._force and _falls_on(scan, self._hamiltonian_share):
                 proposal = hamiltonian(z, settings, self._force, rng)
+            elif not self._force and _falls_on(scan - _count_before(scan, self._early_share), SLIDE_SHARE):
+                proposal = slide(z, settings, rng)
             else:
                 proposal = mixture(z, self._mixing, rng)
             proposed = self._log_likelihood(proposal.z)

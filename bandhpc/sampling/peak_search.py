@@ -19,6 +19,7 @@ DIFFERENCE = 1e-6
 STEP_FRACTIONS = np.array([1.0, 0.4, 0.1])
 VALLEY_FRACTIONS = np.array([0.03, 0.12, 0.5])  # a narrow mode's valley lies close to it
 SETTLED_GAIN = 0.05
+ROWS = 64  # of distances at once
 
 Height = Callable[[Floats], Floats]
 
@@ -54,7 +55,7 @@ def find_peaks(
         return log_likelihood(points) + log_prior(points)
 
     # A draw that is far from any better one is likely to lie in a basin of its own.
-    chosen = np.argsort(-_nearest_better(ndtr(z), at_z)[1], kind="stable")[:starts]
+    chosen = np.argsort(-_nearest_better(ndtr(z).astype(np.float32), at_z)[1], kind="stable")[:starts]
     z, (count, dimension) = z[chosen], z[chosen].shape
     identities = np.tile(np.eye(dimension), (count, 1, 1))
     climbers = _Climbers(
@@ -124,13 +125,17 @@ def _nearest_better(points: Floats, heights: Floats) -> tuple[Integers, Floats]:
     """For each point, the nearest higher one and its squared distance, which is infinite for the highest."""
     order = np.argsort(-heights, kind="stable")
     ordered = points[order]
+    left = np.column_stack([-2 * ordered, np.ones_like(ordered[:, 0])])
     norms = np.vecdot(ordered, ordered)
+    right, not_higher = (
+        np.column_stack([ordered, norms]),
+        np.triu(np.full((ROWS, ROWS), np.inf, points.dtype)),
+    )
     neighbours, distances = np.empty(len(order), dtype=np.int64), np.empty(len(order))
-    for start in range(0, len(order), 64):
-        stop = min(start + 64, len(order))
-        squares = (-2 * ordered[start:stop]) @ ordered[:stop].T
-        squares += norms[:stop]
-        squares[:, start:][np.triu_indices(stop - start)] = np.inf
+    for start in range(0, len(order), ROWS):
+        stop = min(start + ROWS, len(order))
+        squares = left[start:stop] @ right[:stop].T
+        squares[:, start:] += not_higher[: stop - start, : stop - start]
         nearest = squares.argmin(axis=1)
         neighbours[order[start:stop]] = order[nearest]
         distances[order[start:stop]] = squares[np.arange(stop - start), nearest] + norms[start:stop]

@@ -40,17 +40,25 @@ class Peaks:
         kept = log_softmax(heights + np.log(variances).sum(axis=1) / 2) > LEAST_LOG_MASS
         return cls(z[kept], (heights - log_prior(z))[kept], axes[kept], 1 / variances[kept] - 1)
 
+    def tempered(self, beta: float) -> tuple[Floats, Floats, Floats]:
+        """Each mode's centre at this beta, ln L there, and its sds along the axes."""
+        variances = 1 / (1 + beta * self.curvatures)
+        shifts = (beta - 1) * variances * self.slopes  # a warmer mode lies nearer to the prior's centre
+        centres = self.z + (self.axes @ shifts[..., None])[..., 0]
+        at_centres = self.log_likelihood + np.vecdot(shifts, self.slopes - self.curvatures * shifts / 2)
+        return centres, at_centres, np.sqrt(variances)
+
+    @property
+    def slopes(self) -> Floats:
+        """(M, d), of ln L along the axes. At a mode they balance the prior's."""
+        return (self.z[:, None] @ self.axes)[:, 0]
+
     def added_to(self, reference: References, beta: float) -> References:
         """One mixture, with a component more for each peak, as tempered to `beta`, where it is too thin."""
         if not len(self.z):
             return reference
-        sds = 1 / np.sqrt(1 + beta * self.curvatures)
+        centres, at_centres, sds = self.tempered(beta)
         log_volumes = np.log(sds).sum(axis=1)
-        # A warmer mode lies nearer to the prior's centre. At the cold one, the slope of ln L is z itself.
-        along = (self.z[:, None] @ self.axes)[:, 0]
-        shifts = (beta - 1) * sds**2 * along
-        centres = self.z + (self.axes @ shifts[..., None])[..., 0]
-        at_centres = self.log_likelihood + np.vecdot(shifts, along - self.curvatures * shifts / 2)
         log_masses = log_softmax(beta * at_centres + log_prior(centres) + log_volumes)
         log_tops = log_masses - log_volumes - reference.dimension * np.log(2 * np.pi) / 2
         thin = reference.log_density(centres[None])[0] < log_tops - COVERED
@@ -60,4 +68,6 @@ class Peaks:
         share = np.clip(np.exp(log_masses[thin]).sum(), LEAST_SHARE, MOST_SHARE)
         weights = np.exp(log_masses[thin] / 2)  # the root, so that a light mode is still tried often
         weights *= share / weights.sum()
-        return reference.extended(weights, centres[thin], (self.axes * sds[:, None])[thin])
+        return reference.extended(
+            weights, *reference.warps.of_gaussians(centres[thin], (self.axes * sds[:, None])[thin])
+        )

@@ -10,20 +10,31 @@ import numpy as np
 from bandhpc.core.arrays import Floats, Integers
 from bandhpc.sampling.streams import Random
 from bandhpc.sampling.target import log_prior
+from bandhpc.sampling.warps import Warps
 from bandhpc.solvers.constant import LOG_TWO_PI
+
+PARENTS_FAVOUR = 4.0  # slides along a ridge or a funnel, for each of any other coordinate
 
 
 @dataclass(frozen=True)
 class References:
-    """S mixtures of K Student t components each. A mixture with fewer is padded with weights of zero."""
+    """S mixtures of K Student t components each. A mixture with fewer is padded with weights of zero.
+
+    The components live in the coordinates of each mixture's warp. Points and densities are in z.
+    """
 
     weights: Floats  # (S, K)
     means: Floats  # (S, K, d)
     factors: Floats  # (S, K, d, d); F F' is a component's scale matrix
+    warps: Warps
+
+    @classmethod
+    def unwarped(cls, weights: Floats, means: Floats, factors: Floats) -> "References":
+        return cls(weights, means, factors, Warps.none(len(means), means.shape[-1]))
 
     @classmethod
     def standard(cls, dimension: int) -> "References":
-        return cls(np.ones((1, 1)), np.zeros((1, 1, dimension)), np.eye(dimension)[None, None])
+        return cls.unwarped(np.ones((1, 1)), np.zeros((1, 1, dimension)), np.eye(dimension)[None, None])
 
     @classmethod
     def joined(cls, parts: Sequence["References"]) -> "References":
@@ -33,11 +44,13 @@ class References:
             np.concatenate([part.weights[:, index] * (index == np.arange(most)) for part, index in padded]),
             np.concatenate([part.means[:, index] for part, index in padded]),
             np.concatenate([part.factors[:, index] for part, index in padded]),
+            Warps.joined([part.warps for part in parts]),
         )
 
     def take(self, mixtures: Integers) -> "References":
         used = int(np.count_nonzero(self.weights[mixtures], axis=1).max())
-        taken = References(*(each[mixtures, :used] for each in (self.weights, self.means, self.factors)))
+        weights, means, factors = (each[mixtures, :used] for each in (self.weights, self.means, self.factors))
+        taken = References(weights, means, factors, self.warps.take(mixtures))
         # Rows are often taken many times over, and need not be inverted again.
         vars(taken).update(
             _whiteners=self._whiteners[mixtures, :used], _log_peaks=self._log_peaks[mixtures, :used]
@@ -64,23 +77,25 @@ class References:
             np.append((1 - weights.sum()) * self.weights[0], weights)[None],
             np.concatenate([self.means[0], means])[None],
             np.concatenate([self.factors[0], factors])[None],
+            self.warps,
         )
 
     def locate(self, z: Floats) -> tuple[Floats, Floats, Floats]:
         """For points (S, L, d): them whitened by each component (S, K, L, d), each component's share of
         the density (S, K, L), and the ln density (S, L)."""
         matrices, origins = self._side_by_side
-        white = (z @ matrices - origins).reshape(*z.shape[:2], *self.means.shape[1:]).swapaxes(1, 2)
+        w, log_jacobians = self.warps.forward(z)
+        white = (w @ matrices - origins).reshape(*z.shape[:2], *self.means.shape[1:]).swapaxes(1, 2)
         power = -(self.freedom + self.dimension) / 2
         terms = self._log_peaks + power * np.log1p(
             np.einsum("...d,...d->...", white, white, order="C") / self.freedom
         )
         if terms.shape[1] == 1:
-            return white, np.ones_like(terms), terms[:, 0]
+            return white, np.ones_like(terms), terms[:, 0] + log_jacobians
         highest = terms.max(axis=1, keepdims=True)
         shares = np.exp(terms - highest)
         total = shares.sum(axis=1, keepdims=True)
-        return white, shares / total, (highest + np.log(total))[:, 0]
+        return white, shares / total, (highest + np.log(total))[:, 0] + log_jacobians
 
     def log_density(self, z: Floats) -> Floats:
         return self.locate(z)[2]
@@ -93,10 +108,9 @@ class References:
     def place(self, components: Integers, white: Floats) -> Floats:
         """The points (S, L, d) that have these whitened coordinates in these components (S, L)."""
         if self.weights.shape[1] == 1:
-            return self.means + white @ self.factors[:, 0].mT
+            return self.warps.back(self.means + white @ self.factors[:, 0].mT)
         chosen = np.arange(len(white))[:, None], components
-        points: Floats = self.means[chosen] + (self.factors[chosen] @ white[..., None])[..., 0]
-        return points
+        return self.warps.back(self.means[chosen] + (self.factors[chosen] @ white[..., None])[..., 0])
 
     def draw(self, count: int, rng: Random) -> Floats:
         """(S, count, d)."""
@@ -107,6 +121,16 @@ class References:
         shape = normals.shape[:2]
         white = np.sqrt(self.freedom / rng.chisquare(self.freedom, shape))[..., None] * normals
         return self.place(choose(self.weights[:, :, None], rng.random(shape)), white)
+
+    @cached_property
+    def slides(self) -> tuple[Floats, Floats]:
+        """How often to slide each coordinate (S, d), and the step of all (S, d, d) that goes with one sd of it."""
+        covariances = (self.weights[..., None, None] * (self.factors @ self.factors.mT)).sum(axis=1)
+        sds, parents = np.sqrt(np.diagonal(covariances, axis1=1, axis2=2)), self.warps.parents()
+        chances = (
+            PARENTS_FAVOUR * parents / np.maximum(parents.sum(axis=1, keepdims=True), 1) + 1 / self.dimension
+        )
+        return chances, covariances / sds[..., None]
 
     @cached_property
     def _whiteners(self) -> Floats:

@@ -1,16 +1,18 @@
 """Fits one mixture to a rung's draws, by splitting components for as long as the draws justify it."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from bandhpc.core.arrays import Booleans, Floats, Integers
 from bandhpc.sampling.reference import References
+from bandhpc.sampling.warp_fit import fit_warp
 
 MOST_COMPONENTS = 12
 MOST_POINTS = 2000
 EM_STEPS = 5
 PRICE_PER_PARAMETER = 1.0  # nats, as in Akaike's criterion
+WORTH_OF_REACH = 0.3  # nats a draw: a warp also holds where no draw has been yet
 LEAST_WEIGHT = 0.02  # of an even share: a rare mode is still proposed now and then
 
 
@@ -56,7 +58,32 @@ def fit_reference(z: Floats, frame: Floats, effective: float) -> References:
 
     weights = np.maximum(fitted.weights, LEAST_WEIGHT / len(shares))
     factors = frame @ (fitted.axes * np.sqrt(fitted.variances)[:, None])
-    return References((weights / weights.sum())[None], (centre + fitted.means @ frame.T)[None], factors[None])
+    return References.unwarped(
+        (weights / weights.sum())[None], (centre + fitted.means @ frame.T)[None], factors[None]
+    )
+
+
+def fit_warped(z: Floats, effective: float, plain: References, earlier: References) -> References:
+    """A mixture in warped coordinates, if that describes the draws better than the `plain` one does."""
+    z = evenly_spaced(z, MOST_POINTS)
+    effective = min(effective, len(z))
+    warp = fit_warp(evenly_spaced(z, MOST_POINTS // 2), min(effective, MOST_POINTS // 2))
+    if not warp:
+        return plain
+    w = warp.forward(z[None])[0][0]
+    frame = earlier.shape() if earlier.warps else np.diag(w.std(axis=0))
+    warped = replace(fit_reference(w, frame, effective), warps=warp)
+
+    def merit(reference: References) -> float:
+        price = reference.weights.size * _price(z.shape[1]) + np.count_nonzero(reference.warps.coefficients)
+        return float(effective * reference.log_density(z[None]).mean() - price)
+
+    return warped if merit(warped) + WORTH_OF_REACH * effective > merit(plain) else plain
+
+
+def _price(dimension: int) -> float:
+    """Of a component."""
+    return PRICE_PER_PARAMETER * (dimension + 1) * (dimension + 2) / 2 + 2
 
 
 def evenly_spaced(z: Floats, most: int) -> Floats:
@@ -66,7 +93,7 @@ def evenly_spaced(z: Floats, most: int) -> Floats:
 def _split(points: Floats, worth: float) -> Booleans | None:
     """Which points go to one of two components, or None if one describes them well enough."""
     count, dimension = points.shape
-    price = PRICE_PER_PARAMETER * (dimension + 1) * (dimension + 2) / 2 + 2
+    price = _price(dimension)
     if count * worth < max(price / 2, 8):
         return None
     whole = _estimate(points, np.ones((1, count)), worth)

@@ -9,7 +9,7 @@ import numpy as np
 from bandhpc.parallel.team import Team
 from bandhpc.sampling.plan import Plan
 from bandhpc.sampling.rounds import calls_a_scan, run_round
-from bandhpc.sampling.schedule import DEFAULT_ESS, Round
+from bandhpc.sampling.schedule import DEFAULT_ESS, FIRST_SCANS, Round
 from bandhpc.sampling.start import begin
 from bandhpc.sampling.state import Ladders, State, exact_state
 from bandhpc.sampling.target import Calls, Target
@@ -65,9 +65,8 @@ class Sampler:
             if not self.target.dimension:
                 (value,) = self.team.map(self.target.log_likelihood, [np.zeros((1, 0))])
                 return exact_state(plan, float(np.fmax(value[0], -np.inf)))
-            return self._run(
-                Ladders(plan, *begin(self.target, plan, self.team, max_calls)), Round.afresh(), None
-            )
+            ladders, tuned = begin(self.target, plan, self.team, max_calls)
+            return self._run(ladders, Round.afresh(tuned_on=FIRST_SCANS * tuned), None)
 
     def advance(self, state: State, round_: Round) -> State:
         with self.team.in_groups(self.target.ranks):

@@ -9,6 +9,7 @@ from bandhpc.sampling.verdict import Diagnostics
 DEFAULT_ESS = 1000
 FIRST_SCANS = 12
 GROWTH = 0.3  # of a frozen run, by each round that extends it
+LEAST_GROWTH = 1.1  # of the ESS, while a frozen run doubles
 LONGEST = 4096  # scans of a round, since a run is saved only between rounds
 STALE = 16  # times the run that it was tuned on: a run this long that falls short is tuned again
 
@@ -21,6 +22,8 @@ class Round:
     start: int
     stop: int
     tuned_on: int  # the scans that the settings were learnt from, or 0 while they are provisional
+    marked_scans: int = 0  # an earlier length of this frozen run, and the least ESS that it had then
+    marked_ess: float = 0.0
 
     @classmethod
     def afresh(cls, number: int = 1, scans: int = FIRST_SCANS, tuned_on: int = 0) -> "Round":
@@ -44,10 +47,14 @@ class Round:
             return Round.afresh(self.number + 1, 2 * self.stop)
         if not self.tuned_on:
             return Round.afresh(self.number + 1, min(3 * self.stop, LONGEST), tuned_on=self.stop)
-        if self.stop >= STALE * self.tuned_on and found.shortfalls(DEFAULT_ESS):
+        doubled = self.stop >= 2 * self.marked_scans
+        # Walkers that are still finding new ground gain no effective draws, until the references cover it.
+        stalled = doubled and found.least_ess < min(LEAST_GROWTH * self.marked_ess, DEFAULT_ESS / 2)
+        if stalled or (self.stop >= STALE * self.tuned_on and found.shortfalls(DEFAULT_ESS)):
             return Round.afresh(self.number + 1, min(self.stop // 2, LONGEST), tuned_on=self.stop)
         more = min(max(ceil(GROWTH * self.stop), FIRST_SCANS), LONGEST)
-        return Round(self.number + 1, self.stop, self.stop + more, self.tuned_on)
+        mark = (self.stop, found.least_ess) if doubled else (self.marked_scans, self.marked_ess)
+        return Round(self.number + 1, self.stop, self.stop + more, self.tuned_on, *mark)
 
     def within(self, scans: int, recorded: int) -> "Round | None":
         """Cut to this many scans; or None, if it would then give little more than the `recorded` ones."""

@@ -15,7 +15,6 @@ HOPELESS = 1e-30  # below this, a model that will not mix is given up
 PATIENCE = 4  # rounds, for such a model
 LOG_PRECISION = 0.01  # the relative error of ln P that will do
 MOST_JUMP_ERROR = 0.3
-CLOSE_FIT = 0.03
 
 
 class Standing:
@@ -31,6 +30,11 @@ class Standing:
     def matters(self, model: int) -> bool:
         return bool(self._at_most[model] > HOPELESS)
 
+    def to_visit(self) -> list[int]:
+        """The models for the chains over the index: those that matter, and at least the best two."""
+        best = np.argsort(-self.probabilities.logs, kind="stable")[:2]
+        return [model for model in self.possible if self.matters(model) or model in best]
+
     def shortfalls(self, model: int, names: Sequence[str] | None = None) -> list[str]:
         """A sentence for each target that this model does not meet."""
         state, at_most = self._states[model], self._at_most[model]
@@ -41,9 +45,8 @@ class Standing:
             return []
         tolerance = max(MOST_EVIDENCE_ERROR, -LOG_PRECISION * self.probabilities.logs[model])
         missing = found.evidence_shortfalls(tolerance, round_trips=at_most > NEGLIGIBLE)
-        # During tuning a reference flatters the walkers that it was fitted to, unless it fits all but exactly.
-        settled = state.next_round.extends or (state.tuned and found.bridge.error < CLOSE_FIT)
-        return missing + ["The chains are still being tuned."] * (not settled)
+        # During tuning a reference flatters the walkers that it was fitted to.
+        return missing + ["The chains are still being tuned."] * (not state.next_round.extends)
 
     def disagreements(self, jumps: Jumps | None) -> dict[int, str]:
         """For each model whose Bayes factor differs between the jumps and its own ladders, how it does."""

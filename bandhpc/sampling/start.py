@@ -12,12 +12,11 @@ from bandhpc.parallel.progress import report
 from bandhpc.parallel.team import Team
 from bandhpc.sampling.adaptation import first_settings
 from bandhpc.sampling.annealing import Particles, anneal
-from bandhpc.sampling.laplace import fit_mode
+from bandhpc.sampling.first_rungs import Rung, first_ladder
+from bandhpc.sampling.laplace import fit_mode, gaussian_rungs
 from bandhpc.sampling.peak_search import find_peaks
-from bandhpc.sampling.peaks import Peaks
 from bandhpc.sampling.plan import Plan, Purpose, stream
-from bandhpc.sampling.replicas import Replicas
-from bandhpc.sampling.settings import Settings
+from bandhpc.sampling.state import Ladders
 from bandhpc.sampling.target import Calls, CountedLikelihood, Target
 
 MOST_PRIOR_DRAWS = 100_000
@@ -25,7 +24,8 @@ MOST_PRIOR_DRAWS = 100_000
 logger = logging.getLogger(__name__)
 
 
-def begin(target: Target, plan: Plan, team: Team, max_calls: int) -> tuple[Settings, Replicas, Calls]:
+def begin(target: Target, plan: Plan, team: Team, max_calls: int) -> tuple[Ladders, bool]:
+    """The first ladders, and whether they need no tuning."""
     dimension, likelihood = target.dimension, _SharedLikelihood(target, plan, team)
     # An emulator is smooth on the scale of its design, so its modes have wide basins or lie among its runs.
     effort = 1 if target.force else 2 if dimension == 1 or target.dear else 8
@@ -45,15 +45,19 @@ def begin(target: Target, plan: Plan, team: Team, max_calls: int) -> tuple[Setti
     least = 1 if at_known.max() > at_z.max() + dimension else 2
     peaks = find_peaks(likelihood, known, at_known, starts=starts, most_steps=most_steps, least_peaks=least)
     logger.info("The search for modes found %d in %d calls", len(peaks.z), likelihood.calls.total)
-    if len(peaks.z) == 1:
-        fitted = fit_mode(likelihood, peaks, stream(plan.seed, Purpose.START, 1))
-        peaks = fitted or (peaks if least == 1 else Peaks.none(dimension))
+    settings, rng = replace(first_settings(target), peaks=peaks), stream(plan.seed, Purpose.START, 1)
+    cold_end: list[Rung] = []
+    tuned = False
+    if len(peaks.z) == 1 and (fitted := fit_mode(likelihood, peaks, rng)):
+        settings = replace(settings, peaks=fitted)
+        cold_end, tuned = gaussian_rungs(likelihood, target, settings, (plan.ladders, each_ladder), rng)
+    elif len(peaks.z) < least:
+        settings = first_settings(target)
 
     chosen = np.sort(np.arange(particles) % len(z)).reshape(1, plan.ladders, each_ladder)
-    settings = replace(first_settings(target), peaks=peaks)
-    return anneal(
-        target, plan, team, settings, Particles(z[chosen], at_z[chosen], likelihood.calls), max_calls
-    )
+    hot = Particles(z[chosen], at_z[chosen], likelihood.calls)
+    rungs, calls = anneal(target, plan, team, settings, hot, max_calls, cold_end)
+    return Ladders(plan, *first_ladder(rungs, target), calls), tuned and rungs[-1] is cold_end[-1]
 
 
 class _SharedLikelihood:

@@ -39,7 +39,7 @@ class State(Ladders):
 
     @property
     def tuned(self) -> bool:
-        """Whether the last round mixed, and did not drift."""
+        """Whether the next round's draws will be kept."""
         return self.next_round.tuned_on > 0
 
 

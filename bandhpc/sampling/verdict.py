@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from math import ceil
 
 import numpy as np
 from scipy.special import stdtrit
@@ -19,7 +20,7 @@ LEAST_ROUND_TRIPS = 8
 MOST_DISAGREEMENT = 4.0  # between the two estimates of ln Z, in their joint errors
 LEAST_ESS_A_WALKER = 10
 DRIFT_LEVEL = 0.002  # the chance of a false alarm, over all quantities
-QUANTITIES_A_TASK = 3
+DRAWS_A_TASK = 2**14  # of all its quantities
 
 
 @dataclass(frozen=True)
@@ -117,7 +118,8 @@ def diagnose_mixing(trace: Trace, chains: int, team: Team) -> Diagnostics:
     """What the cold draws tell by themselves."""
     log_likelihood, ladders = trace.cold_log_likelihood, trace.z.shape[2]
     series = np.concatenate([trace.z, log_likelihood[..., None]], axis=-1)
-    groups = [series[..., i : i + QUANTITIES_A_TASK] for i in range(0, series.shape[-1], QUANTITIES_A_TASK)]
+    width = ceil(DRAWS_A_TASK / log_likelihood.size)
+    groups = [series[..., start : start + width] for start in range(0, series.shape[-1], width)]
     r_hat, bulk, tail, drift = np.hstack(team.map(lambda group: _mixing(group, chains), groups))
     # A likelihood with a few plateaus, or just one, has no ranks to compare.
     stepped = len(np.unique(log_likelihood[-1])) < log_likelihood[-1].size / 8

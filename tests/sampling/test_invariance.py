@@ -20,6 +20,7 @@ from bandhpc.sampling.replicas import Replicas
 from bandhpc.sampling.schedule import Round
 from bandhpc.sampling.settings import Settings
 from bandhpc.sampling.target import Dear, Target
+from bandhpc.sampling.warps import Warps
 
 BETAS = np.array([0.1, 0.4, 1.0])
 REPLICAS = 6000
@@ -28,6 +29,14 @@ GRID = np.linspace(-8, 8, 32001)
 TERMS = (
     lambda x: np.logaddexp(-(((x + 1) / 0.3) ** 2) / 2, -(((x - 1) / 0.6) ** 2) / 2),
     lambda x: -(((x - 0.5) / 0.5) ** 2) / 2,
+)
+# The second coordinate is shifted by 0.3 z0^2 + 0.2, and its scale is exp(-0.4 z0).
+WARP = Warps(
+    np.zeros((1, 2)),
+    np.ones((1, 2)),
+    np.array([[[0, 0, 2, 2], [2, 2, 2, 2], [0, 2, 2, 2]]]),
+    np.array([[[0, 0.3, 0, 0], [0, 0.2, 0, 0], [0, 0, 0, -0.4]]]),
+    np.array([1]),
 )
 
 
@@ -69,9 +78,11 @@ def settings(**changes):
     """Deliberately ill-fitting: invariance must not depend on good tuning."""
     rows = np.ones(len(BETAS))
     factors = np.array([[[0.3, 0.1], [0.0, 0.8]], [[1.1, 0.0], [-0.4, 0.5]]])
-    reference = References(np.array([[0.7, 0.3]]), np.array([[[-0.8, 0.0], [0.5, 0.7]]]), factors[None])
+    reference = References.unwarped(
+        np.array([[0.7, 0.3]]), np.array([[[-0.8, 0.0], [0.5, 0.7]]]), factors[None]
+    )
     matrices = np.tile(np.array([[0.7, 0.0], [0.3, 0.5]]), (len(BETAS), 1, 1))
-    references = References.joined([reference, References.standard(2), reference])
+    references = References.joined([reference, References.standard(2), replace(reference, warps=WARP)])
     made = Settings(
         betas=BETAS,
         references=references,
@@ -93,7 +104,8 @@ def after_moves(changes, ahead):
     rng = np.random.default_rng(0)
     start = exact_draws(BETAS, rng)
     z, at_z = start.copy(), log_likelihood(start)
-    mover = moves.Mover(settings(**changes), log_likelihood, RoughForce().gradient)
+    force = RoughForce().gradient if changes["hamiltonian_share"] else None
+    mover = moves.Mover(settings(**changes), log_likelihood, force)
     if ahead:
         mover.look_ahead(range(12), REPLICAS, rng)
     for scan in range(12):
@@ -164,6 +176,18 @@ def test_a_move_with_half_its_correction_does_not(move, monkeypatch):
     assert after_moves(changes, move == "early") < LEVEL
 
 
+@pytest.mark.parametrize("sound", [True, False])
+def test_slides_keep_each_rung_only_with_the_warps_jacobian(sound, monkeypatch):
+    slide = moves.slide
+
+    def without_jacobian(*arguments):
+        return replace(slide(*arguments), log_correction=0.0)
+
+    monkeypatch.setattr(moves, "SLIDE_SHARE", 1.0)
+    monkeypatch.setattr(moves, "slide", slide if sound else without_jacobian)
+    assert (after_moves({"hamiltonian_share": 0.0}, ahead=False) > LEVEL) == sound
+
+
 def test_whole_scans_keep_each_rung():
     assert after_scans() > LEVEL
 
@@ -191,8 +215,11 @@ def test_a_jump_that_ignores_the_reference_does_not(monkeypatch):
 
 def test_a_reference_has_the_density_of_a_mixture_of_scipys_t():
     references = settings().references
-    z = np.random.default_rng(0).normal(size=(3, 50, 2)) * 3
-    for row, found in enumerate(references.log_density(z)):
+    z = np.random.default_rng(0).uniform(-6, 6, size=(3, 50, 2))
+    densities, (first, second) = references.log_density(z), z[2].T
+    densities[2] -= 0.4 * first
+    z[2, :, 1] = (second - 0.3 * first**2 - 0.2) * np.exp(0.4 * first)
+    for row, found in enumerate(densities):
         parts = zip(references.weights[row], references.means[row], references.factors[row], strict=True)
         density = sum(
             w * stats.multivariate_t(m, f @ f.T, references.freedom).pdf(z[row]) for w, m, f in parts

@@ -43,7 +43,7 @@ def exact():
 
 def settings(size, rng):
     factors = 0.6 * np.eye(size) + 0.1 * rng.standard_normal((2, 2, size, size))
-    references = References(
+    references = References.unwarped(
         np.array([[0.7, 0.3]] * 2), 0.5 + 0.4 * rng.standard_normal((2, 2, size)), factors
     )
     return replace(first_settings(Target(size, log_likelihood)).take(np.zeros(2, int)), references=references)

@@ -10,7 +10,19 @@ from scipy import stats
 import bandhpc as bh
 from bandhpc.sampling import sampler
 
-QUICK = ["flat", "sliver", "cut-peak", "wide-prior", "prior-tail", "ridge-2", "funnel-2", "ring", "lattice"]
+QUICK = [
+    "ridge-10",
+    "funnel-5",
+    "flat",
+    "sliver",
+    "cut-peak",
+    "wide-prior",
+    "prior-tail",
+    "ridge-2",
+    "funnel-2",
+    "ring",
+    "lattice",
+]
 
 
 def sample(known, **options):
@@ -62,9 +74,9 @@ def test_the_reported_ess_matches_the_spread_over_seeds():
 
 
 def test_a_deep_funnel_cut_short_is_not_called_converged():
-    result = sample(POSTERIORS["funnel-10"], seed=0, ess=50, max_calls=200_000)
+    result = sample(POSTERIORS["funnel-10"], seed=0, ess=50, max_calls=30_000)
     assert not result.converged
-    assert result.calls <= 200_000
+    assert result.calls <= 30_000
 
 
 def test_a_long_run_is_thinned_to_its_cap_and_stays_right(monkeypatch):
