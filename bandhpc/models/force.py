@@ -15,7 +15,7 @@ from bandhpc.emulation.slopes import Slopes, VarianceTrend
 from bandhpc.models.span import Span
 from bandhpc.solvers.projected import ProjectedSolver
 
-SINGLE_PRECISION_MISFIT = 1e-4  # the chi-squared by which single precision may move the means
+SINGLE_PRECISION_MISFIT = 0.05  # the chi-squared by which single precision may move the means
 
 
 class EmulatorForce:

@@ -15,7 +15,7 @@ from bandhpc.sampling.reference_fit import fit_reference, fit_warped
 from bandhpc.sampling.settings import Settings
 from bandhpc.sampling.target import Target
 
-HAMILTONIAN_ACCEPTANCE = 0.85
+SHORT_ACCEPTANCE, LONG_ACCEPTANCE = 0.87, 0.77  # of trajectories: a step more costs a short one little
 ROUGH_FORCE_ACCEPTANCE = 0.5
 LOCAL_ACCEPTANCE = 0.33
 FRESH_PER_ACCEPTED = 1.8  # a fresh draw that is accepted does the work of many local steps
@@ -47,8 +47,9 @@ def first_settings(target: Target) -> Settings:
 def adapt_steps(settings: Settings, tally: Floats) -> Settings:
     """New step sizes and shares. The last row is the coldest, which decides what all rows have in common."""
     tries, chances, gains = tally
+    aim = float(np.interp(settings.leapfrogs, [4, 12], [SHORT_ACCEPTANCE, LONG_ACCEPTANCE]))
     # Two imaginary tries at the target leave a move that was not tried as it was.
-    targets = np.array([HAMILTONIAN_ACCEPTANCE, LOCAL_ACCEPTANCE, LOCAL_ACCEPTANCE])
+    targets = np.array([aim, LOCAL_ACCEPTANCE, LOCAL_ACCEPTANCE])
     hamiltonian, local, fresh = ((chances[:, : Kind.SLIDE] + 2 * targets) / (tries[:, : Kind.SLIDE] + 2)).T
 
     # Acceptance falls as 2 Phi(-c step^2) for trajectories, and as 2 Phi(-c step) for a random walk.
@@ -58,7 +59,7 @@ def adapt_steps(settings: Settings, tally: Floats) -> Settings:
     # No step is short enough to mend a rough force, so the aim is lowered before trajectories are cut short.
     usual, rough = (
         settings.leapfrog_steps * np.sqrt(factor(target, hamiltonian))
-        for target in (HAMILTONIAN_ACCEPTANCE, ROUGH_FORCE_ACCEPTANCE)
+        for target in (aim, ROUGH_FORCE_ACCEPTANCE)
     )
     steps = np.maximum(usual, np.minimum(rough, settings.trajectories / MOST_LEAPFROGS))
 

@@ -13,6 +13,7 @@ from bandhpc.sampling.target import Target
 
 LEAST_WALKERS, MOST_WALKERS = 2, 8  # of a ladder
 WALKERS_IN_ALL = 128
+LEAST_SLOTS = 16
 
 
 @dataclass(frozen=True)
@@ -43,8 +44,8 @@ def _first_replicas(z: Floats, log_likelihood: Floats, target: Target) -> Replic
     rungs, ladders, particles = log_likelihood.shape
     # A wide plan has walkers enough, and gains more from shorter steps.
     walkers = min(max(rungs, 4), MOST_WALKERS, max(WALKERS_IN_ALL // ladders, LEAST_WALKERS))
-    if target.force:  # an emulator spends its time in BLAS, which is at its best on batches of eight
-        walkers += -(rungs - 1 + walkers) % 8
+    if target.force:  # an emulator spends its time in BLAS, which is at its best on batches of 16, 24, ...
+        walkers = max(walkers + -(rungs - 1 + walkers) % 8, LEAST_SLOTS * (ladders <= 8) - (rungs - 1))
     rung = np.append(0, np.minimum(np.arange(rungs - 1 + walkers), rungs - 1))[:, None]
     particle = np.tile(np.arange(len(rung))[:, None] % particles, ladders)
     # The best particle stands for a narrow mode that few have found.
