@@ -1,5 +1,6 @@
 """One parameter's prior, as a map from a standard normal z to the parameter."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,10 @@ FARTHEST_Z = 37.0
 def log_normal(z: Floats) -> Floats:
     logs: Floats = -(z**2 + np.log(2 * np.pi)) / 2
     return logs
+
+
+def _along(start: float, end: float, shares: Floats) -> Floats:
+    return start + (end - start) * shares
 
 
 class Marginal:
@@ -48,6 +53,9 @@ class Marginal:
         self._inside = np.where(np.isfinite(bounds), np.nextafter(bounds, middle), [-np.inf, np.inf])
         family = getattr(getattr(distribution, "dist", None), "name", type(distribution).__name__)
         self._line = (float(middle), float(high - low) / 2) if family in ("norm", "Normal") else None
+        if family in ("uniform", "Uniform"):  # the commonest prior is spared SciPy's overhead
+            self._lower_quantile = partial(_along, *bounds)
+            self._upper_quantile = partial(_along, *bounds[::-1])
 
     @property
     def reach(self) -> float:

@@ -11,7 +11,7 @@ from bandhpc.sampling.dynamics import LEAPFROG_COST, MOST_LEAPFROGS, fit_dynamic
 from bandhpc.sampling.moves import Kind
 from bandhpc.sampling.peaks import Peaks
 from bandhpc.sampling.reference import References
-from bandhpc.sampling.reference_fit import fit_reference, fit_warped
+from bandhpc.sampling.reference_fit import better, fit_reference, fit_warped
 from bandhpc.sampling.settings import Settings
 from bandhpc.sampling.target import Target
 
@@ -93,13 +93,13 @@ def worth_of_draws(tally: Floats) -> Floats:
 
 def adapt_shapes(row: Settings, target: Target, z: Floats, effective: float) -> Settings:
     """One row of settings, fitted to its draws z (n, d), which are worth `effective` independent ones."""
-    fitted = fit_reference(z, row.frames[0], effective)
     # Cheap moves condition a component on the dear coordinates, which it must have as they are.
-    best = (
-        fitted
-        if target.dear and target.dear.cheap_moves
-        else fit_warped(z, effective, fitted, row.references)
-    )
+    warped = None if target.dear and target.dear.cheap_moves else fit_warped(z, effective, row.references)
+    if warped and warped.weights.size == 1 and not target.force:  # no mixture could do better
+        fitted, best = fit_reference(z, row.frames[0], effective, most=1), warped
+    else:
+        fitted = fit_reference(z, row.frames[0], effective)
+        best = better(fitted, warped, z, effective) if warped else fitted
     references = row.peaks.added_to(_with_canopy(best), float(row.betas[0]))
     row = replace(row, references=references, frames=fitted.shape()[None])
     return fit_dynamics(row, target.force, fitted, z) if target.force else row

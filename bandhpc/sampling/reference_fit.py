@@ -13,6 +13,7 @@ MOST_POINTS = 2000
 EM_STEPS = 5
 PRICE_PER_PARAMETER = 1.0  # nats, as in Akaike's criterion
 WORTH_OF_REACH = 0.3  # nats a draw: a warp also holds where no draw has been yet
+LEAST_WORTH = 0.1  # nats a draw, to pay for evaluating it
 LEAST_WEIGHT = 0.02  # of an even share: a rare mode is still proposed now and then
 
 
@@ -31,7 +32,7 @@ class _Gaussians:
         return terms
 
 
-def fit_reference(z: Floats, frame: Floats, effective: float) -> References:
+def fit_reference(z: Floats, frame: Floats, effective: float, most: int = MOST_COMPONENTS) -> References:
     """The mixture for draws z (n, d), which are worth `effective` independent ones.
 
     `frame` (d, d) is a factor of the shape to expect. The fit keeps to it as far as the draws are too few to
@@ -44,7 +45,7 @@ def fit_reference(z: Floats, frame: Floats, effective: float) -> References:
 
     settled: list[Integers] = []
     pending = [np.arange(len(points))]
-    while pending and len(settled) + len(pending) < MOST_COMPONENTS:
+    while pending and len(settled) + len(pending) < most:
         members = pending.pop(0)
         side = _split(points[members], worth)
         if side is None:
@@ -63,22 +64,26 @@ def fit_reference(z: Floats, frame: Floats, effective: float) -> References:
     )
 
 
-def fit_warped(z: Floats, effective: float, plain: References, earlier: References) -> References:
-    """A mixture in warped coordinates, if that describes the draws better than the `plain` one does."""
-    z = evenly_spaced(z, MOST_POINTS)
-    effective = min(effective, len(z))
+def fit_warped(z: Floats, effective: float, earlier: References) -> References | None:
+    """A mixture in warped coordinates, if the draws show a warp."""
     warp = fit_warp(evenly_spaced(z, MOST_POINTS // 2), min(effective, MOST_POINTS // 2))
     if not warp:
-        return plain
-    w = warp.forward(z[None])[0][0]
+        return None
+    w = warp.forward(evenly_spaced(z, MOST_POINTS)[None])[0][0]
     frame = earlier.shape() if earlier.warps else np.diag(w.std(axis=0))
-    warped = replace(fit_reference(w, frame, effective), warps=warp)
+    return replace(fit_reference(w, frame, effective), warps=warp)
+
+
+def better(plain: References, warped: References, z: Floats, effective: float) -> References:
+    z, effective = evenly_spaced(z, MOST_POINTS), min(effective, MOST_POINTS)
 
     def merit(reference: References) -> float:
         price = reference.weights.size * _price(z.shape[1]) + np.count_nonzero(reference.warps.coefficients)
-        return float(effective * reference.log_density(z[None]).mean() - price)
+        return float(reference.log_density(z[None]).mean() - price / effective)
 
-    return warped if merit(warped) + WORTH_OF_REACH * effective > merit(plain) else plain
+    # One that spares no component has most likely just bent separate modes towards each other.
+    bonus = WORTH_OF_REACH if warped.weights.size < plain.weights.size else -LEAST_WORTH
+    return warped if merit(warped) + bonus > merit(plain) else plain
 
 
 def _price(dimension: int) -> float:
