@@ -9,11 +9,11 @@ from bandhpc.sampling.reference import References
 from bandhpc.sampling.warp_fit import fit_warp
 
 MOST_COMPONENTS = 12
+MOST_WARPED = 5  # components. A warp that leaves more has explained too little to pay for itself
 MOST_POINTS = 2000
 EM_STEPS = 5
 PRICE_PER_PARAMETER = 1.0  # nats, as in Akaike's criterion
 WORTH_OF_REACH = 0.3  # nats a draw: a warp also holds where no draw has been yet
-LEAST_WORTH = 0.1  # nats a draw, to pay for evaluating it
 LEAST_WEIGHT = 0.02  # of an even share: a rare mode is still proposed now and then
 
 
@@ -71,7 +71,8 @@ def fit_warped(z: Floats, effective: float, earlier: References) -> References |
         return None
     w = warp.forward(evenly_spaced(z, MOST_POINTS)[None])[0][0]
     frame = earlier.shape() if earlier.warps else np.diag(w.std(axis=0))
-    return replace(fit_reference(w, frame, effective), warps=warp)
+    fitted = fit_reference(w, frame, effective, MOST_WARPED + 1)
+    return replace(fitted, warps=warp) if fitted.weights.size <= MOST_WARPED else None
 
 
 def better(plain: References, warped: References, z: Floats, effective: float) -> References:
@@ -82,7 +83,7 @@ def better(plain: References, warped: References, z: Floats, effective: float) -
         return float(reference.log_density(z[None]).mean() - price / effective)
 
     # One that spares no component has most likely just bent separate modes towards each other.
-    bonus = WORTH_OF_REACH if warped.weights.size < plain.weights.size else -LEAST_WORTH
+    bonus = WORTH_OF_REACH * (warped.weights.size < plain.weights.size)
     return warped if merit(warped) + bonus > merit(plain) else plain
 
 
