@@ -15,8 +15,6 @@ from bandhpc.sampling.reference_fit import better, fit_reference, fit_warped
 from bandhpc.sampling.settings import Settings
 from bandhpc.sampling.target import Target
 
-SHORT_ACCEPTANCE, LONG_ACCEPTANCE = 0.87, 0.77  # of trajectories: a step more costs a short one little
-ROUGH_FORCE_ACCEPTANCE = 0.5
 LOCAL_ACCEPTANCE = 0.33
 FRESH_PER_ACCEPTED = 1.8  # a fresh draw that is accepted does the work of many local steps
 MOST_FRESH = 0.8
@@ -47,21 +45,10 @@ def first_settings(target: Target) -> Settings:
 def adapt_steps(settings: Settings, tally: Floats) -> Settings:
     """New step sizes and shares. The last row is the coldest, which decides what all rows have in common."""
     tries, chances, gains = tally
-    aim = float(np.interp(settings.leapfrogs, [4, 12], [SHORT_ACCEPTANCE, LONG_ACCEPTANCE]))
     # Two imaginary tries at the target leave a move that was not tried as it was.
-    targets = np.array([aim, LOCAL_ACCEPTANCE, LOCAL_ACCEPTANCE])
-    hamiltonian, local, fresh = ((chances[:, : Kind.SLIDE] + 2 * targets) / (tries[:, : Kind.SLIDE] + 2)).T
-
-    # Acceptance falls as 2 Phi(-c step^2) for trajectories, and as 2 Phi(-c step) for a random walk.
-    def factor(target: float, found: Floats) -> Floats:
-        return np.clip(ndtri(target / 2) / ndtri(found / 2), 0.1, 2.5)
-
-    # No step is short enough to mend a rough force, so the aim is lowered before trajectories are cut short.
-    usual, rough = (
-        settings.leapfrog_steps * np.sqrt(factor(target, hamiltonian))
-        for target in (aim, ROUGH_FORCE_ACCEPTANCE)
-    )
-    steps = np.maximum(usual, np.minimum(rough, settings.trajectories / MOST_LEAPFROGS))
+    acceptances = (chances + 2 * LOCAL_ACCEPTANCE) / (tries + 2)
+    # That of a random walk falls as 2 Phi(-c step).
+    factors = np.clip(ndtri(LOCAL_ACCEPTANCE / 2) / ndtri(acceptances[:, Kind.LOCAL] / 2), 0.1, 2.5)
 
     gain, share = gains[-1] / np.maximum(tries[-1], 1), settings.hamiltonian_share
     if tries[-1, Kind.HAMILTONIAN] and tries[-1, Kind.LOCAL :].any():
@@ -69,9 +56,8 @@ def adapt_steps(settings: Settings, tally: Floats) -> Settings:
         share = MANY_HAMILTONIAN if per_cost > gain[Kind.LOCAL :].max() / 2 else FEW_HAMILTONIAN
     return replace(
         settings,
-        leapfrog_steps=steps,
-        local_steps=np.minimum(settings.local_steps * factor(LOCAL_ACCEPTANCE, local), 1.5),
-        fresh_shares=(FRESH_PER_ACCEPTED * fresh).clip(0.1, MOST_FRESH),
+        local_steps=np.minimum(settings.local_steps * factors, 1.5),
+        fresh_shares=(FRESH_PER_ACCEPTED * acceptances[:, Kind.FRESH]).clip(0.1, MOST_FRESH),
         hamiltonian_share=share,
     )
 

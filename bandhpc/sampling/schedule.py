@@ -42,11 +42,17 @@ class Round:
         # A reference has d^2 / 2 numbers to learn. A force makes up for a rough one.
         needed = max(100, 4 * target.dimension) if target.force else max(300, target.dimension**2)
         sizes = sorted(found.bulk_ess)
-        mixed = sizes[len(sizes) // 2] >= needed and sizes[0] >= max(needed / 4, 2 * found.walkers)
+        mixed = sizes[len(sizes) // 2] >= needed and sizes[0] >= max(
+            needed / 4, (1.5 if target.force else 2) * found.walkers
+        )
         if (not mixed or (found.drifting and not self.tuned_on)) and 2 * self.stop <= LONGEST:
             return Round.afresh(self.number + 1, 2 * self.stop)
         if not self.tuned_on:
-            return Round.afresh(self.number + 1, min(3 * self.stop, LONGEST), tuned_on=self.stop)
+            # Long enough that, with the gain from this tuning, it is likely to do.
+            scans = self.stop * min(max(0.7 * DEFAULT_ESS / max(found.least_ess, 1.0), 1), 3)
+            return Round.afresh(
+                self.number + 1, min(max(ceil(scans), 2 * FIRST_SCANS), LONGEST), tuned_on=self.stop
+            )
         doubled = self.stop >= 2 * self.marked_scans
         # Walkers that are still finding new ground gain no effective draws, until the references cover it.
         stalled = doubled and found.least_ess < min(LEAST_GROWTH * self.marked_ess, DEFAULT_ESS / 2)
