@@ -1,6 +1,6 @@
 """Opens a study in this process, as the command does."""
 
-from bandhpc.cli.pipeline import Pipeline
+from bandhpc.cli.running.pipeline import Pipeline
 
 
 def open_study(folder):

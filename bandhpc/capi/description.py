@@ -7,8 +7,8 @@ from typing import Any
 
 from bandhpc.capi.arguments import numbers, text
 from bandhpc.capi.host_simulator import HostFunction
-from bandhpc.cli.priors import distribution
-from bandhpc.cli.section import Section
+from bandhpc.cli.keys.priors import distribution
+from bandhpc.cli.keys.section import Section
 from bandhpc.core.arrays import Floats, whole_number
 from bandhpc.core.data import Data
 from bandhpc.core.errors import InputError

@@ -11,8 +11,8 @@ from bandhpc.calibration.refine import refine
 from bandhpc.calibration.result import Result
 from bandhpc.capi.description import REFINE_OPTIONS, Description
 from bandhpc.capi.host_simulator import SIMULATOR_OPTIONS, HostSimulator
-from bandhpc.cli.pipeline import Pipeline
-from bandhpc.cli.user_code import hosting
+from bandhpc.cli.running.pipeline import Pipeline
+from bandhpc.cli.study.user_code import hosting
 from bandhpc.core.errors import InputError
 from bandhpc.core.names import quoted
 from bandhpc.models.model import Model

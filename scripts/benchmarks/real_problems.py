@@ -12,8 +12,8 @@ from scipy import stats
 from sims_data import Sims
 
 import bandhpc as bh
-from bandhpc.cli.inputs import read_inputs
-from bandhpc.cli.study import read_study
+from bandhpc.cli.study.inputs import read_inputs
+from bandhpc.cli.study.study_file import read_study
 
 QHAT_STUDY = """\
 [data]

@@ -21,7 +21,7 @@ import bandhpc as bh
 
 USUAL = Problem()
 SIZES = asdict(USUAL)
-LATE_IMPORTS = ("bandhpc.analysis.report", "bandhpc.cli.run", "matplotlib.figure", "mpi4py.MPI")
+LATE_IMPORTS = ("bandhpc.analysis.report", "bandhpc.cli.commands.run", "matplotlib.figure", "mpi4py.MPI")
 
 
 def cell(entry: Entry, problem: Problem, cap: float, usual: float | None) -> tuple[str, float | None]:

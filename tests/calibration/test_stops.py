@@ -14,7 +14,7 @@ from problems import Linear, unit_prior, wave_runs, waves
 from scipy import stats
 
 import bandhpc as bh
-from bandhpc.cli.status import describe
+from bandhpc.cli.commands.status import describe
 from bandhpc.emulation import process
 from bandhpc.storage import memo
 

@@ -44,7 +44,7 @@ def test_checks_are_added_to_a_finished_run_and_reach_its_report(folder, edit, m
     (folder / "mine.py").write_text("def ratio(p):\n    return p['a'] / p['b']\n")
     append(folder, ASKED)
     monkeypatch.setattr("bandhpc.calibration.jobs.run_sampler", forbidden)
-    monkeypatch.setattr("bandhpc.cli.analysis.tension", forbidden)
+    monkeypatch.setattr("bandhpc.cli.running.analysis.tension", forbidden)
     summary, stored = run_study(folder).summary(), bh.load(folder / "study.nc")
     assert stored.summary() == summary and np.array_equal(stored.theta, first.theta)
     assert stored.checks["map"].arrays["theta"] == pytest.approx([0.4, 0.6], abs=0.02)
@@ -59,7 +59,7 @@ def test_checks_are_added_to_a_finished_run_and_reach_its_report(folder, edit, m
     assert escape(AWKWARD) in page and AWKWARD not in page
     assert page.count("<img") == 10
 
-    monkeypatch.setattr("bandhpc.cli.analysis.closure", forbidden)
+    monkeypatch.setattr("bandhpc.cli.running.analysis.closure", forbidden)
     edit("study.toml", "sensitivity = 256\nmap = 3", "tension = false\nmap = 2")
     run_study(folder)
     later = bh.load(folder / "study.nc").checks

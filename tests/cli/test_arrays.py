@@ -7,8 +7,8 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 import bandhpc as bh
-from bandhpc.cli.inputs import read_inputs
-from bandhpc.cli.study import read_study
+from bandhpc.cli.study.inputs import read_inputs
+from bandhpc.cli.study.study_file import read_study
 
 RANDOM = np.random.default_rng(0)
 RUNS = [f"r{number}" for number in range(5)]

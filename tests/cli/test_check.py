@@ -3,7 +3,7 @@
 import pytest
 
 import bandhpc as bh
-from bandhpc.cli.check import check
+from bandhpc.cli.commands.check import check
 
 TABLES = 'design = "design.csv"\noutputs = "outputs.csv"'
 DIRECT = 'simulator = "own.py:f"'

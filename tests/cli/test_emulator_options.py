@@ -6,7 +6,7 @@ from problems import wave_runs
 from studies import open_study
 
 import bandhpc as bh
-from bandhpc.cli.check import check
+from bandhpc.cli.commands.check import check
 from bandhpc.emulation import cost
 from bandhpc.emulation.fit import usable_runs
 from bandhpc.emulation.request import Request

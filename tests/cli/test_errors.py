@@ -5,8 +5,8 @@ import pytest
 from scipy import stats
 
 import bandhpc as bh
-from bandhpc.cli.inputs import read_inputs
-from bandhpc.cli.study import read_study
+from bandhpc.cli.study.inputs import read_inputs
+from bandhpc.cli.study.study_file import read_study
 
 DATA = "name,mean,Stat,sys,Z,N\nw,1,.1,.2,0,5\nx1,2,.1,-.2,1,6\ny,3,.2,.3,2,9\nz,4,.2,.1,3,7\n"
 ERRORS = """file = "data.csv"

@@ -15,8 +15,8 @@ from hypothesis import strategies as st
 from numpy.testing import assert_allclose
 
 import bandhpc as bh
-from bandhpc.cli.data_files import DataFiles
-from bandhpc.cli.section import Section
+from bandhpc.cli.files.data import DataFiles
+from bandhpc.cli.keys.section import Section
 from bandhpc.storage.tables import limits
 
 SPECTRA = """\

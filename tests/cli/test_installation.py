@@ -8,7 +8,7 @@ import pytest
 from launch import run_ranks, run_script
 
 import bandhpc as bh
-from bandhpc.cli.dependencies import dependencies
+from bandhpc.cli.commands.dependencies import dependencies
 
 NO_MPI = 'import sys; sys.modules["mpi4py.MPI"] = None'
 

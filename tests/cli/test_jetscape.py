@@ -6,11 +6,11 @@ import pytest
 from scipy.linalg import block_diag
 
 import bandhpc as bh
-from bandhpc.cli.check import check
-from bandhpc.cli.data_files import DataFiles
-from bandhpc.cli.inputs import read_inputs
-from bandhpc.cli.section import Section
-from bandhpc.cli.study import read_study
+from bandhpc.cli.commands.check import check
+from bandhpc.cli.files.data import DataFiles
+from bandhpc.cli.keys.section import Section
+from bandhpc.cli.study.inputs import read_inputs
+from bandhpc.cli.study.study_file import read_study
 
 FILES = {
     "Design.dat": "# Version 1.0\n# Parameter b a/c\n1 2\n3 4\n5 6\n",

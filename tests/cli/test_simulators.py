@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import bandhpc as bh
-from bandhpc.cli.study import read_study
+from bandhpc.cli.study.study_file import read_study
 
 TABLES = 'design = "design.csv"\noutputs = "outputs.csv"'
 PROGRAM = 'command = ["awk", "-f", "waves.awk", "deck"]\ntemplate = "deck.template"\ntime_limit = 30\n'

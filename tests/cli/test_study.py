@@ -5,9 +5,9 @@ import pytest
 from scipy import stats
 
 import bandhpc as bh
-from bandhpc.cli.check import check
-from bandhpc.cli.inputs import read_inputs
-from bandhpc.cli.study import read_study
+from bandhpc.cli.commands.check import check
+from bandhpc.cli.study.inputs import read_inputs
+from bandhpc.cli.study.study_file import read_study
 
 
 def read(folder):

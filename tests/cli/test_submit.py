@@ -9,12 +9,12 @@ import pytest
 from launch import run_ranks
 
 import bandhpc as bh
-from bandhpc.cli import batch_script
-from bandhpc.cli.inputs import read_inputs
 from bandhpc.cli.main import main
-from bandhpc.cli.mpi_launcher import default_launcher, launcher_of
-from bandhpc.cli.study import read_study
-from bandhpc.cli.wall_time import seconds_to_work
+from bandhpc.cli.slurm import batch_script
+from bandhpc.cli.slurm.mpi_launcher import default_launcher, launcher_of
+from bandhpc.cli.slurm.wall_time import seconds_to_work
+from bandhpc.cli.study.inputs import read_inputs
+from bandhpc.cli.study.study_file import read_study
 
 TABLES = 'design = "design.csv"\noutputs = "outputs.csv"'
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from launch import run_script
 
-from bandhpc.cli.study import read_study
+from bandhpc.cli.study.study_file import read_study
 
 ROOT = Path(__file__).parents[2]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]

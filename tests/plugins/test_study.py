@@ -11,7 +11,7 @@ from scipy import stats
 from studies import run_study
 
 import bandhpc as bh
-from bandhpc.cli.info import info
+from bandhpc.cli.commands.info import info
 
 Y, DESIGN = np.array([1.1, 2.9, 5.2]), np.array([[0, 1.0], [1, 1], [2, 1]])
 PRIOR = np.diag([9.0, 4.0])

@@ -1,0 +1,1 @@
+"""The tables that a study names, read as data, priors and runs."""

@@ -1,0 +1,1 @@
+"""A study with its code loaded, as calls of the library."""

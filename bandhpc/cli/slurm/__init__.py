@@ -1,0 +1,1 @@
+"""Batch jobs: their options, their script and their time limit."""

@@ -1,0 +1,1 @@
+"""A whole study: what it says, and the inputs and code that it names."""
