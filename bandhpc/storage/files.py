@@ -2,7 +2,9 @@
 
 import glob
 import os
+import secrets
 import tempfile
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -10,6 +12,8 @@ from pathlib import Path
 from bandhpc.core.errors import InputError
 
 PathLike = str | os.PathLike[str]
+
+ABANDONED_SECONDS = 600.0  # since a scratch file was last written to
 
 
 def as_output(output: object) -> Path | None:
@@ -36,9 +40,9 @@ def replacing(path: Path, *, sync: bool = True) -> Iterator[Path]:
     """A scratch name to write to. It takes the place of `path` only once it is whole and on disk."""
     path = path.resolve()
     path.parent.mkdir(parents=True, exist_ok=True)
-    scratch = path.with_name(f".{path.name}.{os.getpid()}.partial")
-    for stale in path.parent.glob(f".{glob.escape(path.name)}.[0-9]*.partial"):  # of a writer that was killed
-        stale.unlink(missing_ok=True)
+    _remove_abandoned(path)
+    # Not by the process's id, which two hosts or threads may share.
+    scratch = path.with_name(f".{path.name}.{secrets.token_hex(4)}.partial")
     try:
         yield scratch
         if sync:
@@ -59,3 +63,11 @@ def sync_folder(folder: Path) -> None:
             os.fsync(descriptor)
         finally:
             os.close(descriptor)
+
+
+def _remove_abandoned(path: Path) -> None:
+    """The scratch files of writers that were killed. A fresh one may be that of a live writer on another host."""
+    for scratch in path.parent.glob(f".{glob.escape(path.name)}.*.partial"):
+        with suppress(OSError):
+            if time.time() - scratch.stat().st_mtime > ABANDONED_SECONDS:
+                scratch.unlink()
