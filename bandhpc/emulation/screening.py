@@ -1,5 +1,6 @@
 """What must be set aside before a fit: junk, failed and repeated runs. Each is named, never dropped in silence."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
@@ -15,6 +16,7 @@ LEAST_RUNS, MOST_RUNS = 5, 10_000
 JUNK_GAP = 100.0
 REGULAR_SPREAD = 30.0  # of the largest sound deviation to the median one
 ROUNDING = 1e-13
+NINES = re.compile(r"-?9{3,}\.[09]+")  # as in -999, which no simulator gives by chance
 
 
 @dataclass(frozen=True)
@@ -126,10 +128,13 @@ def _markers(values: Floats, gap: float) -> Booleans:
     known = values[~np.isnan(values)]
     marker = known[np.abs(known).argmax()]
     rest = known[known != marker]
-    if len(known) - len(rest) < 2 or len(np.unique(rest)) < LEAST_RUNS:
+    # A lone value may be the end of a long tail, and one of a few a step.
+    stands_out = len(known) - len(rest) >= 2 and len(np.unique(rest)) >= LEAST_RUNS
+    if not len(rest) or not (stands_out or NINES.fullmatch(str(marker))):
         return np.zeros(len(values), dtype=bool)
     centre = np.median(rest)
-    marked: Booleans = (values == marker) & (abs(marker - centre) > gap * np.abs(rest - centre).max())
+    spread = np.abs(rest - centre).max() or abs(centre)
+    marked: Booleans = (values == marker) & (abs(marker - centre) > gap * spread)
     return marked
 
 

@@ -3,6 +3,7 @@ import pytest
 from problems import wave_runs, waves
 
 import bandhpc as bh
+from bandhpc.emulation.screening import screen
 from bandhpc.storage.tables import read_table
 
 THETA, OUTPUTS = wave_runs()
@@ -162,3 +163,19 @@ def test_a_marker_of_failure_is_missing_in_any_share_of_the_runs(share):
     )
     np.testing.assert_array_equal(marked.predict(theta).mean, missing.predict(theta).mean)
     assert "as wild as 999" in marked.warnings[0]
+
+
+@pytest.mark.parametrize(
+    "column",
+    [lambda a: np.exp(-12 * a), lambda a: np.maximum(a - 0.7, 0), np.ones_like],
+    ids=["long tail", "mostly zero", "constant"],
+)
+def test_a_lone_marker_is_missing_where_another_lone_value_may_be_true(column):
+    theta, outputs = wave_runs(40)
+    outputs[:, 1] = column(theta[:, 0])
+    outputs[3, 1] = 987.6
+    assert screen(bh.Runs(theta, outputs)).outputs[3, 1] == 987.6
+    outputs[3, 1] = -999
+    screened = screen(bh.Runs(theta, outputs))
+    assert np.argwhere(np.isnan(screened.outputs)).tolist() == [[3, 1]]
+    assert "as wild as 999 are taken as missing, in run 3" in screened.warnings[0]
