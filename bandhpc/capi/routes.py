@@ -1,7 +1,5 @@
 """The two ways from a host to the engine: by its own description, or by a study file. Both are collective."""
 
-from collections.abc import Iterator
-from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -11,14 +9,13 @@ from bandhpc.calibration.refine import refine
 from bandhpc.calibration.result import Result
 from bandhpc.capi.description import REFINE_OPTIONS, Description
 from bandhpc.capi.host_simulator import SIMULATOR_OPTIONS, HostSimulator
+from bandhpc.cli.running.log_choices import keeping_log_choices
 from bandhpc.cli.running.pipeline import Pipeline
 from bandhpc.cli.study.user_code import hosting
 from bandhpc.core.errors import InputError
 from bandhpc.core.names import quoted
 from bandhpc.models.model import Model
 from bandhpc.parallel.launch import Communicator
-from bandhpc.parallel.log import process_log
-from bandhpc.parallel.log_settings import LogSettings
 
 
 def run_described(problem: Description, comm: Communicator) -> Result:
@@ -52,19 +49,8 @@ def run_study(file: Path, problem: Description, comm: Communicator) -> Result | 
         simulators.append(HostSimulator(function, options))
         return simulators[-1]
 
-    with hosting(stand_in if function else None), _keeping_log_choices():
+    with hosting(stand_in if function else None), keeping_log_choices():
         pipeline = Pipeline.open(file, {}, "auto", comm, needs_data=True)
         if function and not simulators:
             raise InputError(f'{file}: the host has set a simulator, but no model says simulator = "host".')
         return pipeline.calibrate()
-
-
-@contextmanager
-def _keeping_log_choices() -> Iterator[None]:
-    """A study sets up the log of the whole process, which here outlives it."""
-    before = process_log.chosen, process_log.progress, process_log.switch
-    try:
-        yield
-    finally:
-        process_log.chosen, process_log.progress, process_log.switch = before
-        process_log.apply(process_log.chosen or LogSettings())

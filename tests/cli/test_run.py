@@ -7,7 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 import arviz
 import numpy as np
 import pytest
-from launch import run_ranks
+from launch import run_ranks, run_script
 from problems import unit_prior, wave_runs, waves
 
 import bandhpc as bh
@@ -121,3 +121,19 @@ def test_real_heavy_ion_study(folder, bandhpc, sims_folder):
     assert len(stored.posterior.data_vars) == 17
     assert arviz.rhat(stored).to_array().max() < 1.01
     assert arviz.ess(stored).to_array().min() > 1000
+
+
+def test_a_command_called_from_python_gives_the_log_back(folder, edit):
+    edit("data.csv", "0.05", "-1")  # refused once the study has set up its log
+    source = """
+        import logging
+        from bandhpc.cli.main import main
+
+        logger = logging.getLogger("bandhpc")
+        logger.setLevel(logging.ERROR)
+        assert main(["run", "study.toml"]) == 2
+        assert (logger.level, logger.propagate) == (logging.ERROR, True)
+        assert all(isinstance(each, logging.NullHandler) for each in logger.handlers)
+    """
+    job = run_script(None, source, folder)
+    assert job.returncode == 0, job.stderr

@@ -73,6 +73,19 @@ def test_an_output_of_other_data_is_refused(folder, edit, submit):
     assert (status, "What has changed: the data" in message) == (2, True)
 
 
+def test_an_output_of_another_problems_data_is_refused(folder, edit, submit):
+    (folder / "own_problem.py").write_text(
+        "import bandhpc as bh\nfrom scipy import stats\n"
+        "def make(*, sd):\n    return bh.Model(lambda theta: theta, {'a': stats.norm()}), bh.Data([1.0], sd=sd)\n"
+    )
+    (folder / "study.toml").write_text('[[model]]\nproblem = { use = "own_problem.py:make", sd = 0.1 }\n')
+    bh.calibrate(bh.Model(bh.Fixed([1.0]), {}), bh.Data([1.0], sd=0.1), output=folder / "study.nc")
+    assert submit("--write-only") == (0, "")
+    edit("study.toml", "0.1", "0.2")
+    status, message = submit("--write-only")
+    assert (status, "What has changed: the data" in message) == (2, True)
+
+
 def test_the_users_variables_override_no_option_and_hide_no_job(folder, submit, monkeypatch):
     program(folder / "sbatch", 'echo "$* tasks=$SLURM_NTASKS conf=$SLURM_CONF" >&2; echo 7')
     program(folder / "squeue", "")

@@ -10,9 +10,11 @@ from pathlib import Path
 import numpy as np
 
 from bandhpc.calibration.summaries import table_lines
+from bandhpc.cli.commands.stored_output import check_output
 from bandhpc.cli.commands.trials import ready_predictor, try_model
 from bandhpc.cli.keys.section import located
 from bandhpc.cli.keys.simulators import StudySimulator
+from bandhpc.cli.running.log_choices import keeping_log_choices
 from bandhpc.cli.running.part import Part
 from bandhpc.cli.running.pipeline import Pipeline
 from bandhpc.cli.study.inputs import EmulatorFit
@@ -33,6 +35,7 @@ TIMED_CALLS = 16
 TIMING_SECONDS = 0.5
 
 
+@keeping_log_choices()
 def check(file: Path) -> str:
     """It writes nothing, and calls a simulator only if that is a Python function which is called at every step."""
     cautions, logger = BufferingHandler(MOST_CAUTIONS), logging.getLogger("bandhpc")
@@ -46,7 +49,7 @@ def check(file: Path) -> str:
     assert data is not None
     with located(file):
         pipeline.rehearse()
-    pipeline.check_output()
+    check_output(study.output, data)
     lines = [*(f"Warning: {each.getMessage()}" for each in cautions.buffer), *_of_data(data)]
     for part in pipeline.parts:
         name = part.stated.name

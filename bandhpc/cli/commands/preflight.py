@@ -6,9 +6,10 @@ import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 
+from bandhpc.cli.commands.stored_output import check_output
 from bandhpc.cli.keys.section import located
 from bandhpc.cli.keys.simulators import StudySimulator
-from bandhpc.cli.running.part import Part
+from bandhpc.cli.running.part import Part, data_of
 from bandhpc.cli.running.plugins import load_method_and_moves
 from bandhpc.cli.slurm.options import SlurmOptions
 from bandhpc.cli.study.inputs import read_inputs
@@ -20,13 +21,16 @@ def check_study(study: Study, options: SlurmOptions) -> None:
     """Reads its files and loads its code, but calls no simulator."""
     inputs = read_inputs(study)
     needed = [model for model in study.models if model.needed]
+    parts = []
     with located(study.file):
         _check_ranks(study, needed, options.ranks)
         for model, model_inputs in zip(needed, inputs.models, strict=True):
             with _loading(options, lacks_program=_lacks_program(study, model)):
-                Part.load(model, model_inputs)
+                parts.append(Part.load(model, model_inputs))
         with _loading(options, lacks_program=False):
             load_method_and_moves(study)
+        data = data_of(parts, inputs.data)
+    check_output(study.output, data)
 
 
 @contextmanager

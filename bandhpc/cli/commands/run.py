@@ -8,6 +8,7 @@ from pathlib import Path
 from bandhpc.cli.commands.illegal_instruction import abort_on_illegal_instruction
 from bandhpc.cli.exit_codes import Exit
 from bandhpc.cli.keys.log import LogOptions
+from bandhpc.cli.running.log_choices import keeping_log_choices
 from bandhpc.cli.running.pipeline import Pipeline
 from bandhpc.cli.slurm.wall_time import seconds_to_work
 from bandhpc.core.errors import InputError, ModelError, Stopped
@@ -39,6 +40,7 @@ def simulate(study_file: Path, log_flags: LogOptions, progress: str, *, retry_fa
     return _as_job(work)
 
 
+@keeping_log_choices()
 def _as_job(work: Callable[[Communicator | None], tuple[str, Exit]]) -> Exit:
     """Collective over the whole job. Every rank returns the same status, and one of them prints."""
     comm = None

@@ -8,11 +8,9 @@ from pathlib import Path
 
 from bandhpc.cli.commands.preflight import check_study
 from bandhpc.cli.exit_codes import Exit
-from bandhpc.cli.running.pipeline import Pipeline
 from bandhpc.cli.slurm.batch_script import batch_script, is_unedited, sbatch_options, shell_word
 from bandhpc.cli.slurm.options import read_slurm_options
 from bandhpc.cli.slurm.programs import run_slurm
-from bandhpc.cli.study.inputs import read_inputs
 from bandhpc.cli.study.study_file import read_study
 from bandhpc.core.errors import InputError
 from bandhpc.storage.files import check_writable, replacing
@@ -23,8 +21,6 @@ def submit(study_file: Path, flags: Mapping[str, object], *, write_only: bool, o
     script, log = whole_path.with_suffix(".slurm.sh"), whole_path.with_suffix(".slurm.log")
     study = read_study(study_file)
     options = read_slurm_options(study, flags)
-    if study.output.exists():
-        Pipeline(study, read_inputs(study).data, parts=[], plugins={}, comm=None).check_output()
     check_study(study, options)
     check_writable(script)
     check_writable(log)  # Slurm ends a job whose log it cannot open, without a word

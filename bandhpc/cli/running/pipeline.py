@@ -11,8 +11,6 @@ from bandhpc.calibration.calibrate import calibrate
 from bandhpc.calibration.methods import refuse_beside_method
 from bandhpc.calibration.refine import refine
 from bandhpc.calibration.result import Result
-from bandhpc.calibration.result_file import load
-from bandhpc.calibration.resume import another_problem
 from bandhpc.cli.keys.log import LogOptions, overriding_log_options
 from bandhpc.cli.keys.section import located
 from bandhpc.cli.keys.simulators import StudySimulator
@@ -33,7 +31,7 @@ from bandhpc.simulation.design import design
 from bandhpc.simulation.runs import Runs
 from bandhpc.simulation.simulate import simulate
 from bandhpc.simulation.store import Store
-from bandhpc.storage.workspace import Workspace, resumable
+from bandhpc.storage.workspace import resumable
 
 
 @dataclass(frozen=True)
@@ -82,15 +80,6 @@ class Pipeline:
                 )
                 result = calibrate(models if len(models) > 1 else models[0], data, **options)
             return Analysis(study, models, fits, data, self.comm).of(result, stamp)
-
-    def check_output(self) -> None:
-        """What can be told without a fit or a call: that the output is not of other data."""
-        # A save that a kill has left behind is the run's to judge, which may fall back on the one before.
-        if self.data and self.study.output.is_file() and not Workspace(self.study.output).folder.exists():
-            stored = load(self.study.output)
-            results = stored.models.values() if isinstance(stored, Average) else [stored]
-            if any(each.fingerprint["data"] not in (None, self.data.fingerprint()) for each in results):
-                raise another_problem(self.study.output, "the data")
 
     def rehearse(self) -> None:
         """With stand-ins, so that a fault in a mix, a band or the options does not wait for hours of simulation."""
