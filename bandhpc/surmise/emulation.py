@@ -4,12 +4,11 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
-import numpy as np
 from numpy.typing import ArrayLike
 
-from bandhpc.core.arrays import Booleans, Floats, whole_number
+from bandhpc.core.arrays import Floats, whole_number
 from bandhpc.core.errors import InputError
-from bandhpc.core.rows import ABSENT, Rows, first_matches
+from bandhpc.core.rows import ABSENT, first_matches
 from bandhpc.emulation.emulator import Emulator
 from bandhpc.parallel.team import Communicator, open_team
 from bandhpc.storage.files import PathLike
@@ -18,20 +17,16 @@ from bandhpc.surmise.emulated import prediction
 from bandhpc.surmise.files import Archive
 from bandhpc.surmise.gpy import GPyProcesses
 from bandhpc.surmise.options import Options
-from bandhpc.surmise.shapes import as_theta, as_x
+from bandhpc.surmise.recipe import METHODS, Recipe
+from bandhpc.surmise.revisions import WHEN_PREDICTING, grown, pruned, revised
 from bandhpc.surmise.supplement import supplementary_runs
-from bandhpc.surmise.surrogate import METHODS, Fitted, Passthrough, Recipe, Surrogate
+from bandhpc.surmise.surrogate import Fitted, Passthrough, Surrogate
 from bandhpc.surmise.table import Table
 
 if TYPE_CHECKING:
     from bandhpc.surmise.calibration import calibrator
 
 __all__ = ["emulator", "prediction"]
-
-FAR_BELOW = 500.0  # in ln posterior
-RUNS_TO_KEEP = 10  # for each parameter
-_WHEN_PREDICTING = ("return_grad", "return_covx", "computecov")  # whatever is asked for is made on demand
-_SELF_TUNING = " Its emulator chooses its own components and hyperparameters."
 
 
 class emulator:
@@ -73,7 +68,7 @@ class emulator:
             method = one_of(method, METHODS, "method")
             if theta is None or f is None:
                 raise InputError("emulator: expected theta and f, or passthroughfunc.")
-            recipe, notices = _revised(Recipe(method, Table.of(x, theta, f), Options()), args, options)
+            recipe, notices = revised(Recipe(method, Table.of(x, theta, f), Options()), args, options)
         self._adopt(recipe, notices)
 
     def _start(self, comm: Communicator | None, args: dict[str, Any]) -> None:
@@ -114,14 +109,14 @@ class emulator:
     def fit(self, args: Args = None) -> None:
         """To the table as it stands."""
         self._args |= _lasting(args)
-        self._adopt(*_revised(self._stated("fit"), args, None), fit=True)
+        self._adopt(*revised(self._stated("fit"), args, None), fit=True)
 
     def predict(
         self, x: ArrayLike | None = None, theta: ArrayLike | None = None, args: Args = None
     ) -> prediction:
         """At any of the table's rows of x and any points theta (s, p). Either defaults to the table's."""
         given = self._args | as_args(args)
-        report(unused(given, _WHEN_PREDICTING, "predict"), given)
+        report(unused(given, WHEN_PREDICTING, "predict"), given)
         return prediction(self.surrogate, x, theta, return_grad=bool(given.get("return_grad")))
 
     def supplement(
@@ -185,9 +180,9 @@ class emulator:
                     "update: expected new x or new theta, but found both. Add one, and then the other."
                 )
             sd = given.pop("simsd", None) if f is not None and "simsd" in METHODS[recipe.method] else None
-            recipe, notices = _revised(recipe, given, options)
+            recipe, notices = revised(recipe, given, options)
             supplied = self._pending is not None and x is None and theta is None and f is not None
-            table = _grown(recipe, x, self._pending if supplied else theta, f, sd)
+            table = grown(recipe, x, self._pending if supplied else theta, f, sd)
         self._adopt(replace(recipe, table=table), notices)
         if self._pending is not None and (first_matches(self._pending, table.theta) != ABSENT).all():
             self._pending = None
@@ -201,18 +196,9 @@ class emulator:
     ) -> None:
         """Drop these rows of x, the runs at these theta, and those that `cal` rules out by far, and fit again."""
         with open_team(self._comm):
-            recipe, notices = _revised(self._stated("remove"), None, options)
-            table = recipe.table
-            rows = _others(table.x, None if x is None else as_x(x, table.x.shape[1]), "x", notices)
-            points = None if theta is None else as_theta(theta, table.theta.shape[1])
-            runs = _others(table.theta, points, "theta", notices)
-            if cal is not None:
-                heights = cal.theta.lpdf(table.theta)[:, 0]
-                typical = cal.theta.lpdf(cal.info["thetarnd"][:1]).item()
-                runs &= heights >= min(
-                    typical - FAR_BELOW, np.sort(heights)[-RUNS_TO_KEEP * table.theta.shape[1] :][0]
-                )
-        self._adopt(replace(recipe, table=table.only(rows, runs)), notices)
+            recipe, notices = revised(self._stated("remove"), None, options)
+            table, absent = pruned(recipe.table, x, theta, None if cal is None else cal.theta)
+        self._adopt(replace(recipe, table=table), notices + absent)
 
     def save_to(self, filename: PathLike) -> None:
         """Under MPI, call this on one rank."""
@@ -260,51 +246,3 @@ class emulator:
 def _lasting(args: Args) -> dict[str, Any]:
     """Those that hold for later calls too."""
     return {key: bool(value) for key, value in as_args(args).items() if key in ("warnings", "return_grad")}
-
-
-def _revised(recipe: Recipe, args: Args, options: Args) -> tuple[Recipe, list[str]]:
-    """With notices of what has no meaning."""
-    meaningful, given = METHODS[recipe.method], as_args(args)
-    notices = unused(given, (*meaningful, *_WHEN_PREDICTING), f"emulator {recipe.method}", _SELF_TUNING)
-    own = {key: value for key, value in given.items() if key in meaningful}
-    if "numpcs" in own:  # -1 leaves it to be chosen
-        count = whole_number(-1 if own["numpcs"] is None else own["numpcs"], "numpcs", least=-1)
-        recipe = replace(recipe, components=count if count > 0 else None)
-    table, (revised, more) = recipe.table.with_sd(own.get("simsd")), recipe.options.updated(options)
-    if recipe.method == "PCSK" and table.sd is None:
-        raise InputError('The method "PCSK" needs the Monte Carlo errors of f, as args={"simsd": ...}.')
-    return replace(recipe, table=table, options=revised), notices + more
-
-
-def _grown(recipe: Recipe, x: Any, theta: Any, f: Any, sd: Any) -> Table:
-    table, options = recipe.table, recipe.options
-    rows = table.x if x is None else as_x(x, None if f is None else table.x.shape[1])
-    points = table.theta if theta is None else as_theta(theta, None if f is None else table.theta.shape[1])
-    if f is None:
-        return Table.of(rows, points, table.f, table.sd)
-    if table.sd is not None and sd is None:
-        raise InputError(
-            'update: the table has Monte Carlo errors, so give those of f too, as args={"simsd": ...}.'
-        )
-    more = Table.of(rows, points, f)
-    if x is None and theta is None:
-        return more.with_sd(sd)
-    own = sd if np.shape(sd) in ((), more.f.shape) and table.sd is not None else None
-    more = more.with_sd(own)
-    grown = (
-        table.with_runs(more, repeats=options.thetareps)
-        if x is None
-        else table.with_rows(more, repeats=options.xreps)
-    )
-    return grown.with_sd(sd if own is None else None)  # surmise wants the errors of the whole table
-
-
-def _others(known: Rows, removed: Rows | None, what: str, notices: list[str]) -> Booleans:
-    if removed is None:
-        return np.ones(len(known), dtype=bool)
-    if len(absent := np.flatnonzero(first_matches(removed, known) == ABSENT)):
-        notices.append(
-            f"remove: {len(absent)} rows of {what} are not in the table, such as {removed[absent[0]].tolist()}."
-        )
-    others: Booleans = first_matches(known, removed) == ABSENT
-    return others

@@ -16,8 +16,9 @@ from bandhpc.storage.files import PathLike, check_writable
 from bandhpc.storage.records import pack, unpack
 from bandhpc.surmise.gpy import GPyProcesses
 from bandhpc.surmise.options import Options
+from bandhpc.surmise.recipe import Recipe
 from bandhpc.surmise.shapes import as_x
-from bandhpc.surmise.surrogate import Fitted, Recipe, Surrogate
+from bandhpc.surmise.surrogate import Fitted, Surrogate
 from bandhpc.surmise.table import Table
 
 PICKLE = b"\x80"

@@ -14,61 +14,13 @@ from bandhpc.core.rows import ABSENT
 from bandhpc.emulation.emulator import Emulator
 from bandhpc.emulation.fit import emulate
 from bandhpc.emulation.request import MOST_GROUPS
-from bandhpc.emulation.screening import listed_runs
 from bandhpc.parallel.team import Communicator, open_team
-from bandhpc.simulation.regressors import SurmiseEmulator, adapted, selected
-from bandhpc.simulation.runs import Runs
+from bandhpc.simulation.regressors import adapted
 from bandhpc.simulation.simulator import Simulator
+from bandhpc.simulation.surmise_emulator import SurmiseEmulator, selected
 from bandhpc.surmise.gpy import GPyProcesses
-from bandhpc.surmise.options import Options
+from bandhpc.surmise.recipe import Recipe
 from bandhpc.surmise.shapes import as_x
-from bandhpc.surmise.table import Table
-
-_OF_COMPONENTS = ("simsd", "numpcs")
-# The arguments that have a meaning for each method.
-METHODS: dict[str, tuple[str, ...]] = {
-    "PCGP": _OF_COMPONENTS,
-    "PCGPwM": _OF_COMPONENTS,
-    "PCGPwImpute": _OF_COMPONENTS,
-    "PCSK": _OF_COMPONENTS,
-    "PCGPR": _OF_COMPONENTS,
-    "indGP": ("simsd",),
-    "GPy": (),
-    "GPpy": (),
-}
-
-
-@dataclass(frozen=True)
-class Recipe:
-    """All that a fit follows from."""
-
-    method: str
-    table: Table
-    options: Options
-    components: int | None = None
-
-    def runs(self) -> tuple[Runs, Integers, list[str]]:
-        """In bandhpc's shapes, with the column of each row of x, and notices of what is left out."""
-        table, notices = self.table, []
-        missing = ~np.isfinite(table.f)
-        rows, runs = self.options.kept(missing)
-        if not rows.any():
-            raise InputError(
-                f"f: {missing.mean():.0%} of it is missing, and the options thetarmnan and xrmnan leave nothing to fit."
-            )
-        if infinite := int(np.isinf(table.f).sum()):
-            notices.append(f"{infinite} infinite outputs are taken as missing.")
-        if len(sparse := np.flatnonzero(~runs & ~missing.all(axis=0))):
-            notices.append(f"Left out by the option thetarmnan, for their gaps: {listed_runs(sparse)}.")
-        if not rows.all():
-            notices.append(
-                f"Left out by the option xrmnan, for their gaps: rows {np.flatnonzero(~rows).tolist()} of x. They are "
-                "predicted as NaN."
-            )
-        # A run that is left out stays as a failed one, so that the others keep their numbers.
-        outputs = np.where(missing | ~runs, np.nan, table.f)[rows].T
-        sd = None if table.sd is None else table.sd[rows].T
-        return Runs(table.theta, outputs, sd=sd), np.where(rows, rows.cumsum() - 1, ABSENT), notices
 
 
 class Fitted:
