@@ -19,8 +19,6 @@ from bandhpc.simulation.runs import Runs
 from bandhpc.storage.files import PathLike, as_output, check_writable
 from bandhpc.storage.workspace import resumable
 
-__all__ = ["Focus", "emulate", "fit_runs", "usable_runs"]
-
 logger = logging.getLogger(__name__)
 
 

@@ -23,17 +23,28 @@ def next_runs(
     most = int(np.sqrt(MOST_BYTES / 8 / emulator.components)) - MOST_TARGETS
     if len(candidates) > most:
         raise InputError(f"There are {len(candidates)} points to choose from, but the limit is {most}.")
-    covariances, nuggets = emulator.bank.covariances(fit.box.points(np.vstack([candidates, targets])))
     # Every output counts alike, in units of its spread over the design.
     squares = fit.basis**2
-    units = ((squares / (squares.sum(axis=1, keepdims=True) + 1e-300)).mean(axis=0) * fit.inflation)[:, None]
+    precisions = (squares / (squares.sum(axis=1, keepdims=True) + 1e-300)).mean(axis=0)
     return choose_greedily(
-        covariances * units[:, :, None],
-        (nuggets + np.median(fit.noise, axis=0)[:, None]) * units + 1e-300,
+        *covariances_and_noise(emulator, np.vstack([candidates, targets]), precisions),
         count,
         weights=np.append(np.zeros(len(candidates)), np.full(len(targets), 1 / len(targets))),
         costs=costs,
     )
+
+
+def covariances_and_noise(emulator: Emulator, theta: Floats, precisions: Floats) -> tuple[Floats, Floats]:
+    """The processes' covariances (k, B, B) at theta (B, p) and a new run's noise (k, 1), times `precisions` (k,)."""
+    fit = emulator.fit
+    covariances, nuggets = emulator.bank.covariances(fit.box.points(theta))
+    units = (precisions * fit.inflation)[:, None]
+    return covariances * units[:, :, None], (nuggets + np.median(fit.noise, axis=0)[:, None]) * units + 1e-300
+
+
+def variances_of(covariances: Floats) -> Floats:
+    """(k, B), of covariances (k, B, B) whose diagonals rounding may have left negative."""
+    return np.maximum(np.diagonal(covariances, axis1=1, axis2=2), 0.0)
 
 
 def choose_greedily(
@@ -46,7 +57,7 @@ def choose_greedily(
     """
     chosen, gained = np.zeros(count, dtype=np.int64), np.zeros(count)
     for turn in range(count):
-        variances = np.maximum(np.diagonal(covariances, axis1=1, axis2=2), 0.0)
+        variances = variances_of(covariances)
         totals = variances + noise
         # Each point's gain counts relative to its own doubt, or the vaguest would decide everything.
         relative = weights / (variances.sum(axis=0) + 1)

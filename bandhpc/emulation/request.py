@@ -136,8 +136,7 @@ def _kind(kind: object, place: str) -> str:
 
 
 def _texts(values: object, place: str) -> Names:
-    ordered = isinstance(values, Iterable) and not isinstance(values, str | set | frozenset)
-    if not ordered or not isinstance(values, Iterable):
+    if not isinstance(values, Iterable) or isinstance(values, str | set | frozenset):
         raise InputError(f"{place}: expected a list of names, but found {values!r}.")
     return tuple(map(str, values))
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from bandhpc.core.arrays import Floats
-from bandhpc.emulation.next_runs import choose_greedily
+from bandhpc.emulation.next_runs import choose_greedily, covariances_and_noise, variances_of
 from bandhpc.refinement.stage import Stage
 from bandhpc.simulation.runs import Runs
 
@@ -15,7 +15,7 @@ class Acquisition:
     """The processes' covariances between candidate points, in units of the data's variance along each component."""
 
     def __init__(self, stage: Stage, runs: Runs, count: int, strays: Floats) -> None:
-        emulator, half = stage.emulator, max(CANDIDATES // 2, count)
+        half = max(CANDIDATES // 2, count)
         posterior, plausible = (_runnable(draws, stage, runs) for draws in (stage.posterior, stage.plausible))
         unsure = plausible[half:][stage.likelihood.unsure(plausible)[half:]]
         self._theta = np.vstack(
@@ -26,15 +26,14 @@ class Acquisition:
                 strays[:: len(strays) // MOST_STRAYS + 1],
             ]
         )
-        covariances, nuggets = emulator.bank.covariances(emulator.fit.box.points(self._theta))
-        units = (stage.likelihood.precisions() * emulator.fit.inflation)[:, None]
-        self._covariances = covariances * units[:, :, None]
-        self._noise = (nuggets + np.median(emulator.fit.noise, axis=0)[:, None]) * units + 1e-300
+        self._covariances, self._noise = covariances_and_noise(
+            stage.emulator, self._theta, stage.likelihood.precisions()
+        )
 
     @property
     def doubt(self) -> float:
         """The root mean square error of the worst component that more runs could remove."""
-        return float(np.sqrt(self._variances().mean(axis=1).max()))
+        return float(np.sqrt(variances_of(self._covariances).mean(axis=1).max()))
 
     def choose(self, count: int) -> Floats:
         """One at a time, each as though those before it had returned their predictions."""
@@ -42,9 +41,6 @@ class Acquisition:
         return self._theta[
             choose_greedily(self._covariances, self._noise, count, weights=1.0, costs=costs)[0]
         ]
-
-    def _variances(self) -> Floats:
-        return np.maximum(np.diagonal(self._covariances, axis1=1, axis2=2), 0.0)
 
 
 def _runnable(theta: Floats, stage: Stage, runs: Runs) -> Floats:

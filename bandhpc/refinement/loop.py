@@ -11,7 +11,8 @@ from bandhpc.core.errors import InputError, ModelError
 from bandhpc.core.prior import Prior
 from bandhpc.emulation.box import knees_of
 from bandhpc.emulation.emulator import Emulator
-from bandhpc.emulation.fit import Focus, fit_runs
+from bandhpc.emulation.fit import fit_runs
+from bandhpc.emulation.request import Focus
 from bandhpc.parallel.log import quiet
 from bandhpc.parallel.team import Team
 from bandhpc.refinement.acquisition import Acquisition

@@ -100,7 +100,7 @@ class Stage:
         )
         log_ratios = self.likelihood(theta) - earlier.likelihood(theta)
         now, then = (_moments(theta, weights) for weights in _shares(log_ratios))
-        return float((np.abs(now - then) / np.maximum(now[1], 1e-300)).max())
+        return _largest_change(now, then)
 
     def nearest_run_failed(self, theta: Floats, runs: Runs) -> Booleans:
         if not runs.failures:
@@ -137,7 +137,7 @@ class Stage:
 def effect_of_strays(likelihood: EmulatedLikelihood, theta: Floats) -> float:
     """By how many sds a mean or an sd of these draws rests on those where the emulator is unsure."""
     every, sure = _moments(theta, None), _moments(theta[~likelihood.unsure(theta)], None)
-    return float((np.abs(every - sure) / np.maximum(sure[1], 1e-300)).max())
+    return _largest_change(sure, every)
 
 
 def _shares(log_ratios: Floats) -> tuple[Floats, Floats]:
@@ -151,3 +151,8 @@ def _shares(log_ratios: Floats) -> tuple[Floats, Floats]:
 def _moments(theta: Floats, weights: Floats | None) -> Floats:
     mean = np.average(theta, axis=0, weights=weights)
     return np.array([mean, np.sqrt(np.average((theta - mean) ** 2, axis=0, weights=weights))])
+
+
+def _largest_change(moments: Floats, others: Floats) -> float:
+    """Of a mean or an sd, in the sds of the first."""
+    return float((np.abs(moments - others) / np.maximum(moments[1], 1e-300)).max())

@@ -19,8 +19,6 @@ from bandhpc.storage.tables import Table, jetscape, read_names, read_table
 from bandhpc.storage.tables.address import file_and_member
 from bandhpc.storage.tables.groups import group_of
 
-__all__ = ["RUN_KEYS", "RunTables", "Wanted", "read_runs"]
-
 _TABLE_KEYS = ("design", "outputs", "outputs_sd")
 _NAME_KEYS = ("parameters", "observables")
 RUN_KEYS = (*_TABLE_KEYS, *_NAME_KEYS, "runs_in", "format", *EMULATOR_KEYS)

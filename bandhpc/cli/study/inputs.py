@@ -7,7 +7,8 @@ from typing import Any
 from bandhpc.cli.files.data import DataFiles
 from bandhpc.cli.files.fixed import StudyPrediction
 from bandhpc.cli.files.prior import read_prior_table
-from bandhpc.cli.files.runs import RunTables, Wanted, read_runs
+from bandhpc.cli.files.run_axes import Wanted
+from bandhpc.cli.files.runs import RunTables, read_runs
 from bandhpc.cli.keys.priors import joined
 from bandhpc.cli.keys.section import located
 from bandhpc.cli.keys.simulators import StudySimulator
