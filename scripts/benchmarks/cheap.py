@@ -3,7 +3,8 @@
 python scripts/benchmarks/cheap.py [PROBLEM ...] [bandhpc] [PEER ...] [--seeds 4] [--cap 20] [--results FILE]
 
 ESS is from the error of a run's means against the exact ones, pooled over seeds and parameters. A peer runs until it
-counts an ESS of 2000, or to the cap. With --results, what was measured earlier counts too; `--seeds 0` only reports.
+counts an ESS of 2000, and if it is then wrong, to the cap. With --results, what was measured earlier counts too;
+`--seeds 0` only reports.
 """
 
 import argparse
@@ -39,13 +40,13 @@ USUAL = (OURS, "nautilus", "nautilus-plain", "emcee", "dynesty", "pocomc", "poco
 MOST_BIAS, MOST_SD_BIAS, MOST_SHIFT_OF_A_RUN = 0.1, 0.15, 0.3
 
 
-def trial_of(known: Known, sampler: str, seed: int, cap: float) -> Trial | None:
+def trial_of(known: Known, sampler: str, seed: int, cap: float, ess: float) -> Trial | None:
     if sampler == OURS:
         sample = bh.sample  # imported before the clock starts
         found = our_trial(lambda: sample(known.log_likelihood, known.prior, seed=seed))
     else:
         density = Density(known.log_likelihood, bh.Prior(known.prior))
-        found = peer_trial(GRADIENT_FREE[sampler], density, seed, PEER_ESS, cap)
+        found = peer_trial(GRADIENT_FREE[sampler], density, seed, ess, cap)
     if found is None:
         return None
     trial, stage = found
@@ -77,6 +78,16 @@ def judged(entry: Entry) -> tuple[bool, float, str]:
         + ("converged" if entry.sampler == OURS else "had draws")
     )
     return right, ess / seconds, line
+
+
+def measured(problem: str, sampler: str, seeds: int, cap: float) -> Entry:
+    """Walkers that are stranded flatter a peer's count of its ESS, and may yet come home."""
+    for ess in PEER_ESS, np.inf:
+        trials = over_seeds(seeds, partial(trial_of, POSTERIORS[problem], sampler, cap=cap, ess=ess))
+        entry = Entry(problem, sampler, cap, seeds, trials)
+        if sampler == OURS or judged(entry)[0] or all(trial.ess < PEER_ESS for trial in trials):
+            break
+    return entry
 
 
 def lead(entries: list[Entry]) -> str:
@@ -115,8 +126,7 @@ def main() -> None:
     )
     for sampler in ([name for name in given.names if name not in POSTERIORS] or USUAL) if given.seeds else ():
         for problem in problems:
-            trials = over_seeds(given.seeds, partial(trial_of, POSTERIORS[problem], sampler, cap=given.cap))
-            results.add(entry := Entry(problem, sampler, given.cap, given.seeds, trials))
+            results.add(entry := measured(problem, sampler, given.seeds, given.cap))
             show(entry)
     for problem in problems:
         for entry in () if given.seeds else results.of(problem):
