@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from bandhpc.parallel.team import Team
+from bandhpc.sampling.evidence import UNKNOWN, Estimate
 from bandhpc.sampling.plan import Plan
 from bandhpc.sampling.rounds import calls_a_scan, run_round
 from bandhpc.sampling.schedule import DEFAULT_ESS, FIRST_SCANS, Round
@@ -66,20 +67,22 @@ class Sampler:
                 (value,) = self.team.map(self.target.log_likelihood, [np.zeros((1, 0))])
                 return exact_state(plan, float(np.fmax(value[0], -np.inf)))
             ladders, tuned = begin(self.target, plan, self.team, max_calls)
-            return self._run(ladders, Round.afresh(tuned_on=FIRST_SCANS * tuned), None)
+            return self._run(ladders, Round.afresh(tuned_on=FIRST_SCANS * tuned), None, UNKNOWN)
 
     def advance(self, state: State, round_: Round) -> State:
         with self.team.in_groups(self.target.ranks):
-            return self._run(state, round_, state.trace if round_.extends else None)
+            if round_.extends:
+                return self._run(state, round_, state.trace, state.diagnostics.before_tuning)
+            return self._run(state, round_, None, state.diagnostics.evidence)
 
-    def _run(self, ladders: Ladders, round_: Round, earlier: Trace | None) -> State:
+    def _run(self, ladders: Ladders, round_: Round, earlier: Trace | None, before_tuning: Estimate) -> State:
         target, team, plan, settings = self.target, self.team, ladders.plan, ladders.settings
         walkers = plan.ladders * (len(ladders.replicas.z) - len(settings.betas))
         most_scans = max(max(MOST_DRAWS, 8 * self.ess) // walkers, LEAST_KEPT_SCANS)
         stride = _stride(round_.stop, most_scans, earlier)
         outcome = run_round(target, plan, team, settings, ladders.replicas, round_, stride)
         trace = earlier.thinned(stride).followed_by(outcome.trace) if earlier else outcome.trace
-        found = diagnose(trace, np.append(0.0, settings.betas), plan.chains, team)
+        found = diagnose(trace, np.append(0.0, settings.betas), plan.chains, team, before_tuning)
         replicas, calls = outcome.replicas, ladders.calls + outcome.calls
         following = round_.following(found, target)
         _report(target, round_, found, calls)

@@ -18,6 +18,7 @@ MOST_R_HAT = 1.01
 MOST_EVIDENCE_ERROR = 0.1
 LEAST_ROUND_TRIPS = 8
 MOST_DISAGREEMENT = 4.0  # between the two estimates of ln Z, in their joint errors
+LEAST_SHIFT = 0.02  # of ln Z, to count at all
 LEAST_ESS_A_WALKER = 10
 DRIFT_LEVEL = 0.002  # the chance of a false alarm, over all quantities
 DRAWS_A_TASK = 2**14  # of all its quantities
@@ -38,10 +39,18 @@ class Diagnostics:
     bridge: Estimate
     betas: Floats
     rejection_rates: Floats
+    before_tuning: Estimate = UNKNOWN  # ln Z by the run that the settings were learnt from
 
     @property
     def evidence(self) -> Estimate:
         return min(self.stepping_stones, self.bridge, key=lambda estimate: estimate.error)
+
+    @property
+    def shifted(self) -> bool:
+        """Whether the last tuning let the chains reach more of the posterior. If so, the next may as well."""
+        now, before = self.evidence, self.before_tuning
+        allowed = MOST_DISAGREEMENT * np.hypot(now.error, before.error)
+        return bool(abs(now.value - before.value) > max(allowed, LEAST_SHIFT))
 
     @property
     def least_ess(self) -> float:
@@ -87,6 +96,11 @@ class Diagnostics:
         found = []
         if self.drifting:
             found.append("The chains are still drifting: their first and second halves differ.")
+        if self.shifted:
+            found.append(
+                f"ln Z moved from {self.before_tuning.value:.2f} to {self.evidence.value:.2f} with the last tuning, "
+                "so the chains may not have reached all of the posterior."
+            )
         if round_trips and self.round_trips < LEAST_ROUND_TRIPS:
             found.append(
                 f"Only {self.round_trips} replicas came from the prior to the posterior, short of "
@@ -103,7 +117,9 @@ class Diagnostics:
         return found
 
 
-def diagnose(trace: Trace, betas: Floats, chains: int, team: Team) -> Diagnostics:
+def diagnose(
+    trace: Trace, betas: Floats, chains: int, team: Team, before_tuning: Estimate = UNKNOWN
+) -> Diagnostics:
     """`betas` start at 0."""
     return replace(
         diagnose_mixing(trace, chains, team),
@@ -111,6 +127,7 @@ def diagnose(trace: Trace, betas: Floats, chains: int, team: Team) -> Diagnostic
         bridge=bridge(trace),
         betas=betas,
         rejection_rates=rejection_rates(betas, trace.rung_log_likelihood),
+        before_tuning=before_tuning,
     )
 
 

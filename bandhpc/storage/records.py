@@ -34,10 +34,12 @@ def restore(kind: type[Record], flat: Mapping[str, Any], prefix: str = "") -> Re
     """The record whose flattened values and arrays are in `flat`. Its sequences are tuples."""
     parts: dict[str, Any] = {}
     for name, hint in get_type_hints(kind).items():
+        # A field with a default may be newer than the file.
+        if hasattr(kind, name) and not any(f"{key}.".startswith(f"{prefix}{name}.") for key in flat):
+            continue
         if isinstance(hint, type) and is_dataclass(hint):
             parts[name] = restore(hint, flat, f"{prefix}{name}.")
-        # A field with a default may be newer than the file.
-        elif prefix + name in flat or not hasattr(kind, name):
+        else:
             value = flat[prefix + name]
             parts[name] = tuple(value) if isinstance(value, list) else value
     return kind(**parts)
