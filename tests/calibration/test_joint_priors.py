@@ -188,7 +188,8 @@ def test_a_dirichlet_is_conjugate_to_counts():
     assert_answer(result, after.mean()[:2], after.cov()[:2, :2], log_beta(alpha + counts) - log_beta(alpha))
 
 
-def test_the_emulators_force_follows_the_correlations():
+def test_the_emulators_force_follows_the_correlations(monkeypatch):
+    monkeypatch.setattr("bandhpc.models.force.SINGLE_PRECISION_MISFIT", 0)
     prior = bh.Prior({("a", "b"): TILTED})
     theta = bh.design(prior, 40)
     posterior = bh.Posterior(bh.Model(bh.emulate(bh.Runs(theta, theta), data=DATA), prior), DATA)
