@@ -117,9 +117,7 @@ class Diagnostics:
         return found
 
 
-def diagnose(
-    trace: Trace, betas: Floats, chains: int, team: Team, before_tuning: Estimate = UNKNOWN
-) -> Diagnostics:
+def diagnose(trace: Trace, betas: Floats, chains: int, team: Team, before_tuning: Estimate) -> Diagnostics:
     """`betas` start at 0."""
     return replace(
         diagnose_mixing(trace, chains, team),

@@ -4,12 +4,13 @@ A sparse polynomial has few numbers to learn. So it follows a ridge from far few
 and on beyond the ends that they have reached.
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import combinations
 
 import numpy as np
 
 from bandhpc.core.arrays import Booleans, Floats, Integers
+from bandhpc.sampling.squeezes import Squeezes
 from bandhpc.sampling.warps import DEGREE, Warps, monomials, standardised
 
 MOST_DIMENSIONS = 100
@@ -34,17 +35,23 @@ class _Leaf:
 
 
 def fit_warp(z: Floats, effective: float) -> Warps | None:
-    """For draws z (n, d) that are worth `effective` independent ones. None if they look straight and even."""
+    """For draws z (n, d) that are worth `effective` independent ones. None if they look straight, even and compact."""
+    dimension = z.shape[1]
+    if effective < 16 + dimension or not z.std(axis=0).all():
+        return None
+    bends = _bends(z, effective) if 2 <= dimension <= MOST_DIMENSIONS else Warps.none(1, dimension)
+    return replace(bends, squeezes=Squeezes.fitted(bends.forward(z[None])[0][0], effective)) or None
+
+
+def _bends(z: Floats, effective: float) -> Warps:
     dimension = z.shape[1]
     centres, sds = z.mean(axis=0, keepdims=True), z.std(axis=0, keepdims=True)
-    if not 2 <= dimension <= MOST_DIMENSIONS or effective < 16 + dimension or not sds.all():
-        return None
     terms = _candidates(dimension)
     values = monomials(standardised(z[None], centres, sds), terms[None])[0]
     selection = _Selection(terms, values, effective - dimension)
     leaves = selection.leaves()
     if not leaves:
-        return None
+        return Warps.none(1, dimension)
     roots = np.setdiff1d(np.arange(dimension), [leaf.coordinate for leaf in leaves])
     coefficients = np.zeros((len(terms), 2, dimension))
     for leaf in leaves:
@@ -52,7 +59,14 @@ def fit_warp(z: Floats, effective: float) -> Warps | None:
         coefficients[..., leaf.coordinate] = _coefficients(own, leaf, terms, values, roots)
     used = coefficients.any(axis=(1, 2))
     depths = np.array([selection.distances.max()], dtype=np.int64)
-    return Warps(centres, sds, terms[None, used], coefficients[used].reshape(1, -1, 2 * dimension), depths)
+    return Warps(
+        centres,
+        sds,
+        terms[None, used],
+        coefficients[used].reshape(1, -1, 2 * dimension),
+        depths,
+        Squeezes.none(1, dimension),
+    )
 
 
 def _candidates(dimension: int) -> Integers:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from bandhpc.core.arrays import Booleans, Floats, Integers
+from bandhpc.sampling.squeezes import Squeezes
 
 DEGREE = 4
 REACH = 6.0  # in sds. Beyond it a polynomial says nothing, and is held level
@@ -17,6 +18,8 @@ DIFFERENCE = 1e-3
 class Warps:
     """S maps w = (z - m(z)) exp(-s(z)), where m and s are sparse polynomials in the standardised coordinates.
 
+    The `squeezes` follow.
+
     No coordinate depends on itself, even by way of others. So the Jacobian is triangular, and a few
     substitutions give the inverse.
     """
@@ -26,12 +29,20 @@ class Warps:
     terms: Integers  # (S, T, DEGREE): the coordinates that each multiplies, where d stands for a factor of 1
     coefficients: Floats  # (S, T, 2 d), of m and then of s. A map with fewer terms is padded with zeros
     depths: Integers  # (S,), of the longest chain of dependence
+    squeezes: Squeezes
 
     @classmethod
     def none(cls, count: int, dimension: int) -> "Warps":
         terms, depths = np.zeros((count, 0, DEGREE), dtype=np.int64), np.zeros(count, dtype=np.int64)
         ones = np.ones((count, dimension))
-        return cls(0 * ones, ones, terms, np.zeros((count, 0, 2 * dimension)), depths)
+        return cls(
+            0 * ones,
+            ones,
+            terms,
+            np.zeros((count, 0, 2 * dimension)),
+            depths,
+            Squeezes.none(count, dimension),
+        )
 
     @classmethod
     def joined(cls, parts: Sequence["Warps"]) -> "Warps":
@@ -43,15 +54,23 @@ class Warps:
             return whole
 
         each = [(p.centres, p.sds, padded(p.terms), padded(p.coefficients), p.depths) for p in parts]
-        return cls(*map(np.concatenate, zip(*each, strict=True)))
+        centres, sds, terms, coefficients, depths = map(np.concatenate, zip(*each, strict=True))
+        return cls(centres, sds, terms, coefficients, depths, Squeezes.joined([p.squeezes for p in parts]))
 
     def take(self, rows: Integers) -> "Warps":
         most = self.terms.shape[1] if self.depths[rows].any() else 0
         terms, coefficients = self.terms[rows, :most], self.coefficients[rows, :most]
-        return Warps(self.centres[rows], self.sds[rows], terms, coefficients, self.depths[rows])
+        return Warps(
+            self.centres[rows],
+            self.sds[rows],
+            terms,
+            coefficients,
+            self.depths[rows],
+            self.squeezes.take(rows),
+        )
 
     def __bool__(self) -> bool:
-        return bool(self.terms.size)
+        return bool(self.terms.size) or self.squeezes.used
 
     def parents(self) -> Booleans:
         """(S, d): the coordinates on which others depend."""
@@ -62,14 +81,15 @@ class Warps:
 
     def forward(self, z: Floats) -> tuple[Floats, Floats | float]:
         """w at points (S, L, d), and ln of the Jacobian (S, L)."""
-        if not self:
-            return z, 0.0
+        if not self.terms.size:
+            return self.squeezes.forward(z)
         shifts, log_scales = self._polynomials(z)
-        return (z - shifts) * np.exp(-log_scales), -log_scales.sum(axis=-1)
+        w, log_jacobians = self.squeezes.forward((z - shifts) * np.exp(-log_scales))
+        return w, log_jacobians - log_scales.sum(axis=-1)
 
     def back(self, w: Floats) -> Floats:
-        z = w
-        for _ in range(self.depths.max() if self else 0):
+        z = w = self.squeezes.back(w)
+        for _ in range(self.depths.max() if self.terms.size else 0):
             shifts, log_scales = self._polynomials(z)
             z = shifts + w * np.exp(log_scales)
         return z

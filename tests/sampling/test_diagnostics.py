@@ -10,6 +10,7 @@ from scipy.signal import lfilter
 
 from bandhpc.parallel.team import open_team
 from bandhpc.sampling import diagnostics
+from bandhpc.sampling.evidence import UNKNOWN, Estimate
 from bandhpc.sampling.trace import Trace
 from bandhpc.sampling.verdict import diagnose
 
@@ -47,9 +48,9 @@ def trace_of(z, seed=0):
     return Trace(z[..., None], np.zeros((scans, walkers + 1, ladders)), *weights, scans, 1, round_trips=100)
 
 
-def shortfalls(trace, ess=1000):
+def shortfalls(trace, ess=1000, before=UNKNOWN):
     with open_team(None) as team:
-        return " ".join(diagnose(trace, np.array([0.0, 1.0]), 4, team).shortfalls(ess, ["a"]))
+        return " ".join(diagnose(trace, np.array([0.0, 1.0]), 4, team, before).shortfalls(ess, ["a"]))
 
 
 @pytest.fixture
@@ -98,6 +99,11 @@ def test_evidences_that_disagree_fail(z):
     trace = trace_of(z)
     shifted = {name: getattr(trace, name) + 1 for name in ("walker_log_weights", "draw_log_weights")}
     assert "by stepping stones" in shortfalls(replace(trace, **shifted))
+
+
+def test_an_evidence_that_the_last_tuning_moved_fails(z):
+    assert "moved from -0.50 to" in shortfalls(trace_of(z), before=Estimate(-0.5, 0.1))
+    assert shortfalls(trace_of(z), before=Estimate(-0.3, 0.1)) == ""
 
 
 def test_normal_scores_are_those_of_scipys_ranks():

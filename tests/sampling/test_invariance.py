@@ -19,6 +19,7 @@ from bandhpc.sampling.reference import References
 from bandhpc.sampling.replicas import Replicas
 from bandhpc.sampling.schedule import Round
 from bandhpc.sampling.settings import Settings
+from bandhpc.sampling.squeezes import Squeezes
 from bandhpc.sampling.target import Dear, Target
 from bandhpc.sampling.warps import Warps
 
@@ -30,13 +31,14 @@ TERMS = (
     lambda x: np.logaddexp(-(((x + 1) / 0.3) ** 2) / 2, -(((x - 1) / 0.6) ** 2) / 2),
     lambda x: -(((x - 0.5) / 0.5) ** 2) / 2,
 )
-# The second coordinate is shifted by 0.3 z0^2 + 0.2, and its scale is exp(-0.4 z0).
+# The second coordinate is shifted by 0.3 z0^2 + 0.2, and its scale is exp(-0.4 z0). Then both are squeezed.
 WARP = Warps(
     np.zeros((1, 2)),
     np.ones((1, 2)),
     np.array([[[0, 0, 2, 2], [2, 2, 2, 2], [0, 2, 2, 2]]]),
     np.array([[[0, 0.3, 0, 0], [0, 0.2, 0, 0], [0, 0, 0, -0.4]]]),
     np.array([1]),
+    Squeezes(np.array([[[0.5, 0.0]]]), np.array([[[0.7, 0.3]]])),
 )
 
 
@@ -219,6 +221,11 @@ def test_a_reference_has_the_density_of_a_mixture_of_scipys_t():
     densities, (first, second) = references.log_density(z), z[2].T
     densities[2] -= 0.4 * first
     z[2, :, 1] = (second - 0.3 * first**2 - 0.2) * np.exp(0.4 * first)
+    scaled = (z[2] - [0.5, 0]) * [0.7, 0.3]
+    near = (np.abs(scaled) < 27).all(axis=1)  # the squeeze is straight beyond
+    densities[2] += np.log(np.hypot(1, scaled)).sum(axis=1)
+    z[2] = np.arcsinh(scaled) / [0.7, 0.3]
+    z, densities = z[:, near], densities[:, near]
     for row, found in enumerate(densities):
         parts = zip(references.weights[row], references.means[row], references.factors[row], strict=True)
         density = sum(

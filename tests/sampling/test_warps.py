@@ -1,9 +1,10 @@
-"""Warps are found where draws are curved or funnel-shaped and nowhere else, and they can be undone."""
+"""Warps are found where draws are curved, funnel-shaped or heavy-tailed and nowhere else, and they can be undone."""
 
 import numpy as np
 import pytest
 from scipy import stats
 
+from bandhpc.sampling.squeezes import Squeezes
 from bandhpc.sampling.warp_fit import fit_warp
 from bandhpc.sampling.warps import Warps
 
@@ -25,6 +26,10 @@ def chain(x):
 
 def funnel(x):
     x[:, :-1] *= np.exp(x[:, -1:] / 2)
+
+
+def tails(x):
+    x[:, 2:] = np.sinh(1.5 * x[:, 2:])
 
 
 def drawn(shape, seed):
@@ -51,18 +56,28 @@ def test_a_gaussian_under_the_fitted_warp_nearly_has_the_draws_entropy(shape, sq
     assert gaussians(w[0]) - logs.mean() == pytest.approx(entropy, abs=0.2 * gap)
 
 
-@pytest.mark.parametrize("shape", [ridge, product, chain, funnel])
+@pytest.mark.parametrize("shape", [ridge, product, chain, funnel, tails])
 def test_a_warp_has_the_inverse_and_the_jacobian_that_it_claims(shape):
     z, _ = drawn(shape, 0)
     warps, sds = Warps.joined([Warps.none(1, 6), fit_warp(z, DRAWS)]), z.std(axis=0)
     points = z.mean(axis=0) + 2 * sds * np.random.default_rng(1).standard_normal((2, 20, 6))
     w, logs = warps.forward(points)
-    np.testing.assert_array_equal(w[0], points[0])
+    np.testing.assert_allclose(w[0], points[0], rtol=1e-15)
     np.testing.assert_allclose(warps.back(w) / sds, points / sds, atol=1e-8)
     steps = [
         warps.forward(points + step)[0] - warps.forward(points - step)[0] for step in np.diag(1e-6 * sds)
     ]
     np.testing.assert_allclose(np.linalg.slogdet(np.stack(steps, axis=-1) / (2e-6 * sds))[1], logs, atol=1e-4)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_only_heavy_tails_are_squeezed_and_they_come_out_nearly_normal(seed):
+    z, _ = drawn(tails, seed)
+    squeezes = Squeezes.fitted(z, DRAWS)
+    w = squeezes.forward(z[None])[0][0]
+    np.testing.assert_allclose(w[:, :2], z[:, :2])
+    assert stats.kurtosis(z[:, 2:]).min() > 5
+    assert (np.abs(stats.kurtosis(w[:, 2:])) < stats.kurtosis(z[:, 2:]) / 5).all()
 
 
 @pytest.mark.parametrize("dimension", [2, 10, 40])

@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 import verdicts
 from posteriors import POSTERIORS
+from scipy import stats
 from verdicts import Tally, examine, problem, run
 
 MODES = POSTERIORS["modes-2"]
@@ -57,8 +58,14 @@ def test_a_run_that_raises_fails_its_problem(monkeypatch, capsys):
     assert "ring, seed 1" in capsys.readouterr().out
 
 
+def test_heavy_tails_are_visited_as_often_as_they_should_be():
+    sample = problem("heavy-tails-5")[1]
+    far = np.mean([(np.abs(sample(seed=seed).theta) > 10).mean() for seed in range(8)])
+    assert far == pytest.approx(2 * stats.t.sf(10, 3), rel=0.3)
+
+
 @pytest.mark.full
-@pytest.mark.parametrize("name", ["emulated-ridge", "emulated-modes"])
+@pytest.mark.parametrize("name", ["emulated-ridge", "emulated-modes", "funnel-10"])
 def test_converged_runs_are_right(name):
     tally = examine(name, 3)
     assert all(each.scores for each in tally.runs)
