@@ -23,9 +23,7 @@ from bandhpc.parallel.team import current_team
 from bandhpc.solvers.structured import HELD_BYTES, LARGEST_BATCHED, BadCovarianceError, Solver
 
 ENTRIES_AT_ONCE = 2**22
-CACHED_ENTRIES = (
-    2**16
-)  # larger arrays come fresh from the system at each call, which costs more than the sums
+CACHED_ENTRIES = 2**16  # larger arrays come fresh from the system, which costs more than the sums
 LEAST_ROWS = 16
 LARGEST_STORED = 4000  # rows of a constant part that is kept beside the factors, and not built anew for each
 PROBES = 16
@@ -139,10 +137,8 @@ class GeneralLikelihood:
 
     def _log_density(self, point: Floats, prediction: Gaussian) -> Floats:
         parts, keys = self.covariance_at(point, prediction, exact=not self._first_order)
-        with (
-            self.naming_bad_covariances(point),
-            np.errstate(over="ignore"),
-        ):  # a residual of 1e200 is ln L = -inf
+        # A residual of 1e200 is ln L = -inf.
+        with self.naming_bad_covariances(point), np.errstate(over="ignore"):
             return self.solver.log_density(self._observer.data.y - prediction.mean, parts, keys)
 
 

@@ -62,9 +62,7 @@ class Target:
     dimension: int
     log_likelihood: Callable[[Floats], Floats]  # (B, d) -> (B,); NaN is a failure that counts as -inf
     force: Force | None = None
-    landmarks: Floats | None = (
-        None  # points (n, d) near which the likelihood may have peaks too narrow to find
-    )
+    landmarks: Floats | None = None  # points (n, d) near which there may be peaks too narrow to find
     dear: Dear | None = None
     last_failure: Callable[[], str] = str  # what went wrong at the latest NaN
     ranks: int | None = None  # that make an evaluation together

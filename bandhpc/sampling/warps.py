@@ -1,4 +1,4 @@
-"""Changes of coordinates that straighten curved ridges and even out funnels."""
+"""Changes of coordinates that straighten curved ridges, even out funnels and draw in heavy tails."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass

@@ -57,9 +57,7 @@ class Stage:
     ess: float  # by the run's own count, pooled over parameters
     log_evidence: float = np.nan
     error: float = np.nan  # that it claims for that
-    burnt: float | None = (
-        None  # the share of the time so far that went to discarded steps, if not the first stage
-    )
+    burnt: float | None = None  # the share of the time that went to discarded steps, if not the first stage
     note: str = ""
 
     @classmethod

@@ -55,7 +55,7 @@ def main() -> None:
         for names in (FACTORS, INTERFACES, ["usual", *SIZES])
     )
     factors = [name for name in factors if name in SIZES]
-    logging.disable()  # which a study turns on for the rest of the process
+    logging.disable()  # a study would log its progress
     for name in bh.__all__:  # so that no cell pays for an import
         getattr(bh, name)
     for name in LATE_IMPORTS:
