@@ -31,7 +31,8 @@ from trials import (
 import bandhpc as bh
 
 sys.path.append(str(Path(__file__).parents[1] / "trust"))
-from posteriors import POSTERIORS, Known
+from known import Known
+from posteriors import POSTERIORS
 
 PROBLEMS = ("ridge-2", "ridges-10", "ridge-30", "funnel-2", "funnel-10", "lattice", "modes-10", "modes-30")
 # nautilus goes first, since it slows down with every library that is loaded.

@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 import numpy as np
 from kinds import KINDS, Kind
-from posteriors import Floats
+from known import Floats
 from scipy import stats
 from scipy.special import logsumexp, ndtri
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from functools import cache
 
 import numpy as np
-from posteriors import Floats, Known
+from known import Floats, Known
 from quadrature import Law
 from scipy import stats
 from scipy.special import expit

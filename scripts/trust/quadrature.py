@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from functools import cached_property, partial
 
 import numpy as np
-from posteriors import Floats, Indicator, Known, Prior, Region
+from known import Floats, Indicator, Known, Prior, Region
 from scipy.special import logsumexp, ndtr, softmax
 
 REACH = 6.0  # of the grid, in the prior's normal scores

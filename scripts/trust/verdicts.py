@@ -14,7 +14,8 @@ from functools import partial
 import arviz
 import numpy as np
 from kinds import EMULATED, emulated_posterior, emulator
-from posteriors import POSTERIORS, Floats, Known
+from known import Floats, Known
+from posteriors import POSTERIORS
 from scipy import stats
 
 import bandhpc as bh

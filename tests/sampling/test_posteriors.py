@@ -4,7 +4,8 @@ from functools import cache
 
 import numpy as np
 import pytest
-from posteriors import POSTERIORS, box, far_modes
+from known import box
+from posteriors import POSTERIORS, far_modes
 from scipy import stats
 
 import bandhpc as bh
