@@ -71,11 +71,15 @@ def fit_warped(z: Floats, effective: float, earlier: References) -> References |
         return None
     w = warp.forward(evenly_spaced(z, MOST_POINTS)[None])[0][0]
     frame = earlier.shape() if earlier.warps else np.diag(w.std(axis=0))
-    fitted = fit_reference(w, frame, effective, MOST_WARPED + 1)
+    most = MOST_WARPED if warp.evens_a_funnel(z) else MOST_WARPED + 1
+    fitted = fit_reference(w, frame, effective, most)
     return replace(fitted, warps=warp) if fitted.weights.size <= MOST_WARPED else None
 
 
 def better(plain: References, warped: References, z: Floats, effective: float) -> References:
+    # No mixture follows a funnel further down than its draws have been, however well it fits those.
+    if warped.warps.evens_a_funnel(z):
+        return warped
     z, effective = evenly_spaced(z, MOST_POINTS), min(effective, MOST_POINTS)
 
     def merit(reference: References) -> float:

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 import numpy as np
 
 from bandhpc.parallel.team import Team
-from bandhpc.sampling.evidence import UNKNOWN, Estimate
 from bandhpc.sampling.plan import Plan
 from bandhpc.sampling.rounds import calls_a_scan, run_round
 from bandhpc.sampling.schedule import DEFAULT_ESS, FIRST_SCANS, Round
@@ -16,7 +15,7 @@ from bandhpc.sampling.state import Ladders, State, exact_state
 from bandhpc.sampling.target import Calls, Target
 from bandhpc.sampling.trace import Trace
 from bandhpc.sampling.tuning import retune
-from bandhpc.sampling.verdict import Diagnostics, diagnose
+from bandhpc.sampling.verdict import Diagnostics, Earlier, diagnose
 
 __all__ = ["DEFAULT_ESS", "Sampler", "State", "run_sampler"]
 
@@ -67,15 +66,16 @@ class Sampler:
                 (value,) = self.team.map(self.target.log_likelihood, [np.zeros((1, 0))])
                 return exact_state(plan, float(np.fmax(value[0], -np.inf)))
             ladders, tuned = begin(self.target, plan, self.team, max_calls)
-            return self._run(ladders, Round.afresh(tuned_on=FIRST_SCANS * tuned), None, UNKNOWN)
+            return self._run(ladders, Round.afresh(tuned_on=FIRST_SCANS * tuned), None, Earlier())
 
     def advance(self, state: State, round_: Round) -> State:
         with self.team.in_groups(self.target.ranks):
             if round_.extends:
                 return self._run(state, round_, state.trace, state.diagnostics.before_tuning)
-            return self._run(state, round_, None, state.diagnostics.evidence)
+            before = Earlier.of(state.trace, state.diagnostics.evidence, state.settings.references.warps)
+            return self._run(state, round_, None, before)
 
-    def _run(self, ladders: Ladders, round_: Round, earlier: Trace | None, before_tuning: Estimate) -> State:
+    def _run(self, ladders: Ladders, round_: Round, earlier: Trace | None, before_tuning: Earlier) -> State:
         target, team, plan, settings = self.target, self.team, ladders.plan, ladders.settings
         walkers = plan.ladders * (len(ladders.replicas.z) - len(settings.betas))
         most_scans = max(max(MOST_DRAWS, 8 * self.ess) // walkers, LEAST_KEPT_SCANS)

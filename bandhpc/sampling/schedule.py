@@ -53,8 +53,9 @@ class Round:
             return Round.afresh(
                 self.number + 1, min(max(ceil(scans), 2 * FIRST_SCANS), LONGEST), tuned_on=self.stop
             )
-        if found.shifted:
-            return Round.afresh(self.number + 1, min(ceil(1.5 * self.stop), LONGEST), tuned_on=self.stop)
+        if found.opening:
+            scans = self.stop * (1.5 if found.least_ess < DEFAULT_ESS else 1.1)
+            return Round.afresh(self.number + 1, min(ceil(scans), LONGEST), tuned_on=self.stop)
         doubled = self.stop >= 2 * self.marked_scans
         # Walkers that are still finding new ground gain no effective draws, until the references cover it.
         stalled = doubled and found.least_ess < min(LEAST_GROWTH * self.marked_ess, DEFAULT_ESS / 2)

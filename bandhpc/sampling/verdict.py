@@ -13,15 +13,31 @@ from bandhpc.sampling import diagnostics
 from bandhpc.sampling.evidence import UNKNOWN, Estimate, bridge, stepping_stones
 from bandhpc.sampling.ladder import rejection_rates
 from bandhpc.sampling.trace import Trace, as_chains
+from bandhpc.sampling.warps import Warps
 
 MOST_R_HAT = 1.01
 MOST_EVIDENCE_ERROR = 0.1
 LEAST_ROUND_TRIPS = 8
 MOST_DISAGREEMENT = 4.0  # between the two estimates of ln Z, in their joint errors
 LEAST_SHIFT = 0.02  # of ln Z, to count at all
+DEEPEST, MOST_DEEPER = 0.002, 0.008  # shares of the draws in a funnel, before and after a tuning
 LEAST_ESS_A_WALKER = 10
 DRIFT_LEVEL = 0.002  # the chance of a false alarm, over all quantities
 DRAWS_A_TASK = 2**14  # of all its quantities
+
+
+@dataclass(frozen=True)
+class Earlier:
+    """What the run that the settings were learnt from had found."""
+
+    evidence: Estimate = UNKNOWN
+    summit: float = np.inf  # in a funnel: the ln L that its deepest draws reached
+
+    @classmethod
+    def of(cls, trace: Trace, evidence: Estimate, warps: Warps) -> "Earlier":
+        if not warps.evens_a_funnel(trace.z.reshape(-1, trace.z.shape[-1])):
+            return cls(evidence)
+        return cls(evidence, float(np.quantile(trace.cold_log_likelihood, 1 - DEEPEST)))
 
 
 @dataclass(frozen=True)
@@ -39,16 +55,21 @@ class Diagnostics:
     bridge: Estimate
     betas: Floats
     rejection_rates: Floats
-    before_tuning: Estimate = UNKNOWN  # ln Z by the run that the settings were learnt from
+    before_tuning: Earlier = Earlier()
+    deeper: float = 0.0  # the share of the draws that lie above that summit
 
     @property
     def evidence(self) -> Estimate:
         return min(self.stepping_stones, self.bridge, key=lambda estimate: estimate.error)
 
     @property
-    def shifted(self) -> bool:
+    def opening(self) -> bool:
         """Whether the last tuning let the chains reach more of the posterior. If so, the next may as well."""
-        now, before = self.evidence, self.before_tuning
+        return self._shifted or self.deeper > MOST_DEEPER
+
+    @property
+    def _shifted(self) -> bool:
+        now, before = self.evidence, self.before_tuning.evidence
         allowed = MOST_DISAGREEMENT * np.hypot(now.error, before.error)
         return bool(abs(now.value - before.value) > max(allowed, LEAST_SHIFT))
 
@@ -96,10 +117,15 @@ class Diagnostics:
         found = []
         if self.drifting:
             found.append("The chains are still drifting: their first and second halves differ.")
-        if self.shifted:
+        if self._shifted:
             found.append(
-                f"ln Z moved from {self.before_tuning.value:.2f} to {self.evidence.value:.2f} with the last tuning, "
+                f"ln Z moved from {self.before_tuning.evidence.value:.2f} to {self.evidence.value:.2f} with the last tuning, "
                 "so the chains may not have reached all of the posterior."
+            )
+        if self.deeper > MOST_DEEPER:
+            found.append(
+                f"The posterior has a funnel, and {self.deeper:.1%} of the draws lie deeper in it than before the last "
+                "tuning, so the chains may not have reached its end. If it is a hierarchy, write it non-centred."
             )
         if round_trips and self.round_trips < LEAST_ROUND_TRIPS:
             found.append(
@@ -117,7 +143,7 @@ class Diagnostics:
         return found
 
 
-def diagnose(trace: Trace, betas: Floats, chains: int, team: Team, before_tuning: Estimate) -> Diagnostics:
+def diagnose(trace: Trace, betas: Floats, chains: int, team: Team, before_tuning: Earlier) -> Diagnostics:
     """`betas` start at 0."""
     return replace(
         diagnose_mixing(trace, chains, team),
@@ -126,6 +152,7 @@ def diagnose(trace: Trace, betas: Floats, chains: int, team: Team, before_tuning
         betas=betas,
         rejection_rates=rejection_rates(betas, trace.rung_log_likelihood),
         before_tuning=before_tuning,
+        deeper=float(np.mean(trace.cold_log_likelihood > before_tuning.summit)),
     )
 
 

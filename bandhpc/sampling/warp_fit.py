@@ -22,6 +22,9 @@ LEAST_GAIN = 0.06  # nats a draw, for a coordinate to be shifted at all
 CLEAR_GAIN = 0.7
 LEAST_SCORE_OF_TOP = 4.0  # in standard errors
 SLOPING_SHARE = 0.1
+HUB_DELAY = 4.0
+MOST_LOG_WEIGHT = 4.0
+NECK_POWER = 1.5  # of the weights. It is where a funnel is narrowest that its centre must be right
 REWEIGHTINGS = 3
 
 
@@ -91,6 +94,7 @@ class _Selection:
         precision = np.linalg.inv(linear @ linear.T + 1e-10 * np.eye(dimension))
         # What the other coordinates leave of each one, at unit length, and what all of them leave of each term.
         self._residuals = precision @ linear / np.sqrt(np.diagonal(precision))[:, None]
+        self._ties = ((self._residuals @ self._residuals.T) ** 2).sum(axis=1) - 1  # by partial correlations
         self._along = self._residuals @ self._centred.T
         self._rests = self._centred - self._centred @ linear.T @ precision @ linear
         self._rest_squares = np.vecdot(self._rests, self._rests)
@@ -111,11 +115,21 @@ class _Selection:
                 self._link(coordinate, of_shift[coordinate])
         found, least = [], np.full(2 * size + 1, self._least_share)
         least[top := self._top(residuals)] = 1 / self._effective
-        for coordinate in np.lexsort((-gains[:, 1], np.isin(range(size), top))).tolist():
-            merits = self._allowed(coordinate)[: len(least)] / least
-            of_scale = _forward(_log_sizes(residuals[coordinate]), self._centred[: len(least)], merits)[0]
-            self._link(coordinate, of_scale)
+        # The centre of a hierarchy is tied to all that scatter about it. They choose first, and so follow it.
+        urgency = gains[:, 1] / (1 + HUB_DELAY * self._ties)
+        for coordinate in np.lexsort((-urgency, np.isin(range(size), top))).tolist():
+            merits, rows = self._allowed(coordinate)[: len(least)] / least, self._centred[: len(least)]
+            logs = _log_sizes(residuals[coordinate])
+            of_scale, rest = _forward(logs, rows, merits)
+            if of_scale and coordinate not in of_shift:
+                of_shift[coordinate], left = self._centre_terms(coordinate, of_scale, _weights(logs - rest))
+                of_scale = _forward(_log_sizes(left), rows, merits)[0]
+                if not of_scale:
+                    of_shift[coordinate] = []
+                elif top and top[0] in of_scale:  # a prior that reaches a scale of zero bends its logarithm
+                    of_scale = sorted({*of_scale, size + 1 + top[0]})
             found.append(_Leaf(coordinate, of_shift.get(coordinate, []), of_scale))
+            self._link(coordinate, found[-1].of_shift + of_scale)
         return [leaf for leaf in found if leaf.of_shift or leaf.of_scale]
 
     def _top(self, residuals: Floats) -> list[int]:
@@ -153,6 +167,15 @@ class _Selection:
         allowed[: self._dimension] = False
         return _forward(own, self._rests + along[:, None] * own, allowed / self._least_share)
 
+    def _centre_terms(self, coordinate: int, of_scale: list[int], weights: Floats) -> tuple[list[int], Floats]:
+        """What a narrowing coordinate closes in on, and its distance from that."""
+        rows = self._centred * weights
+        axes = np.linalg.qr(np.vstack([weights, np.ones_like(weights), self._centred[of_scale]]).T)[0]
+        rows -= rows @ axes @ axes.T
+        merits = self._allowed(coordinate) / max(self._least_share, SLOPING_SHARE)
+        chosen, left = _forward(rows[coordinate], rows, merits)
+        return chosen, left / weights
+
 
 def _forward(left: Floats, rows: Floats, merits: Floats) -> tuple[list[int], Floats]:
     """Forward selection among these rows, and what they leave. Each must explain a share of 1 / its merit."""
@@ -176,22 +199,23 @@ def _log_sizes(residuals: Floats) -> Floats:
     return centred
 
 
+def _weights(log_scales: Floats) -> Floats:
+    weights: Floats = np.exp(-log_scales.clip(-MOST_LOG_WEIGHT, MOST_LOG_WEIGHT))
+    return weights
+
+
 def _coefficients(own: Floats, leaf: _Leaf, terms: Integers, values: Floats, roots: Integers) -> Floats:
     """(terms, 2), of the shift and of ln of the scale, by least squares with each reweighting the other."""
     one = int(terms.max())
-    # A slope that is only noise would lead a narrowing funnel's centre astray.
-    sloping = [
-        each for each in terms[leaf.of_scale, 0] if np.corrcoef(own, values[each])[0, 1] ** 2 > SLOPING_SHARE
-    ]
-    of_shift = np.union1d(terms[leaf.of_shift], [one, *leaf.of_shift, *sloping])
+    of_shift = np.union1d(terms[leaf.of_shift], [one, *leaf.of_shift]).astype(int)
     # The other roots would only add noise to the fit. Their straight part is left to the mixture.
-    regressors = np.append(of_shift, np.setdiff1d(roots, of_shift)) if leaf.of_shift else of_shift
+    regressors = of_shift if leaf.of_scale else np.append(of_shift, np.setdiff1d(roots, of_shift))
     of_scale, found, weights = [one, *leaf.of_scale], np.zeros((len(terms), 2)), np.ones(len(own))
     for _ in range(REWEIGHTINGS if leaf.of_scale else 1):
-        solution = np.linalg.lstsq((values[regressors] * weights).T, own * weights)[0]
+        solution = np.linalg.lstsq((values[regressors] * weights**NECK_POWER).T, own * weights**NECK_POWER)[0]
         found[of_shift, 0] = solution[: len(of_shift)]
         if leaf.of_scale:
-            logs = _log_sizes(own - solution @ values[regressors])
-            found[of_scale, 1] = np.linalg.lstsq(values[of_scale].T, logs)[0]
-            weights = np.exp(-(found[of_scale, 1] @ values[of_scale]).clip(-4, 4))
+            logs = _log_sizes((own - solution @ values[regressors]) * weights) - np.log(weights)
+            found[of_scale, 1] = np.linalg.lstsq(values[of_scale].T, logs - logs.mean())[0]
+            weights = _weights(found[of_scale, 1] @ values[of_scale])
     return found

@@ -11,6 +11,7 @@ from bandhpc.sampling.squeezes import Squeezes
 DEGREE = 4
 REACH = 6.0  # in sds. Beyond it a polynomial says nothing, and is held level
 MOST_LOG_SCALE = 8.0
+FUNNEL_DEPTH = 1.0  # the sd of ln of the volume
 DIFFERENCE = 1e-3
 
 
@@ -86,6 +87,13 @@ class Warps:
         shifts, log_scales = self._polynomials(z)
         w, log_jacobians = self.squeezes.forward((z - shifts) * np.exp(-log_scales))
         return w, log_jacobians - log_scales.sum(axis=-1)
+
+    def evens_a_funnel(self, z: Floats) -> bool:
+        """Whether the last map rescales these draws (n, d) by volumes that differ widely."""
+        if not self.depths[-1]:
+            return False
+        last = self.take(np.array([-1]))
+        return bool(last._polynomials(z[None, :: 1 + len(z) // 1000])[1].sum(axis=-1).std() > FUNNEL_DEPTH)
 
     def back(self, w: Floats) -> Floats:
         z = w = self.squeezes.back(w)

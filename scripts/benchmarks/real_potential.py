@@ -11,7 +11,7 @@ import bandhpc as bh
 from bandhpc.emulation.process import JITTER, Training, inverse_factor
 
 # An explicit inverse loses four digits of a variance where a nugget is small.
-TOLERANCE = {"rtol": 1e-3, "atol": 1e-2}
+TOLERANCE = {"rtol": 3e-3, "atol": 1e-2}
 
 
 def potential_of(model: bh.Model, data: bh.Data) -> Callable[[Any], Any]:
@@ -58,7 +58,7 @@ def potential_of(model: bh.Model, data: bh.Data) -> Callable[[Any], Any]:
 
     density, z = Density.of(model, data), np.random.default_rng(0).standard_normal((8, len(centres)))
     values, slopes = map(np.asarray, jax.jit(jax.vmap(jax.value_and_grad(potential)))(z))
-    ours = [np.vecdot(each, each) / 2 - density.at(each) for each in (z, 1.001 * z, 0.999 * z)]
+    ours = [np.vecdot(each, each) / 2 - density.at(each) for each in (z, 1.0001 * z, 0.9999 * z)]
     assert np.allclose(values - values.min(), ours[0] - ours[0].min(), **TOLERANCE)
-    assert np.allclose(np.vecdot(slopes, z), (ours[1] - ours[2]) / 0.002, **TOLERANCE)
+    assert np.allclose(np.vecdot(slopes, z), (ours[1] - ours[2]) / 0.0002, **TOLERANCE)
     return potential

@@ -63,7 +63,7 @@ def schools(count: int, edge: float = 150) -> Known:
     return _solved(log_likelihood, prior, (taus[:, None], log_masses), linear, (y, errors), neck)
 
 
-def decays(sd: float = 0.05) -> Known:
+def decays(sd: float = 0.06) -> Known:
     """Two exponentials, in either order. On a light plateau, one is so fast that only the first point sees it."""
     times, reach = np.linspace(0, 10, 21), np.log(100)
     y = np.exp(-0.3 * times) + 1.0 * np.exp(-1.5 * times)
