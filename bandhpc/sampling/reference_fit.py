@@ -14,6 +14,8 @@ MOST_POINTS = 2000
 EM_STEPS = 5
 PRICE_PER_PARAMETER = 1.0  # nats, as in Akaike's criterion
 WORTH_OF_REACH = 0.3  # nats a draw: a warp also holds where no draw has been yet
+THIN = 1.5  # nats by which a reference falls short of the posterior where it needs a patch
+MOST_PATCHES, PATCH_WEIGHT = 4, 0.1
 LEAST_WEIGHT = 0.02  # of an even share: a rare mode is still proposed now and then
 
 
@@ -89,6 +91,22 @@ def better(plain: References, warped: References, z: Floats, effective: float) -
     # One that spares no component has most likely just bent separate modes towards each other.
     bonus = WORTH_OF_REACH * (warped.weights.size < plain.weights.size)
     return warped if merit(warped) + bonus > merit(plain) else plain
+
+
+def patched(reference: References, z: Floats, log_likelihood: Floats, log_evidence: float) -> References:
+    """The posterior's mixture, with more components where the warm rungs' draws z (n, d) show it to be thin.
+
+    Those visit a light plateau or a side arm long before the cold walkers do.
+    """
+    if reference.weights.size == 1:
+        return reference
+    thin = log_likelihood + reference.log_prior_over(z[None])[0] > log_evidence + THIN
+    distinct = np.unique(z[thin], axis=0)
+    if len(distinct) < 2 * reference.dimension:
+        return reference
+    w = reference.warps.forward(distinct[None])[0][0]
+    patches = fit_reference(w, reference.shape(), len(w), MOST_PATCHES)
+    return reference.extended(PATCH_WEIGHT * patches.weights[0], patches.means[0], patches.factors[0])
 
 
 def _price(dimension: int) -> float:

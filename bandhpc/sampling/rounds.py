@@ -30,6 +30,7 @@ class Outcome:
     replicas: Replicas
     trace: Trace
     visited: Floats  # (scan, slot, ladder, d): enough of every slot's draws to fit references to
+    at_visited: Floats  # their ln L
     tallies: Floats  # of each tile's moves, for each slot but the prior's
     calls: Calls
 
@@ -69,6 +70,7 @@ def run_round(
         Replicas.joined([part.replicas for part in parts]),
         Trace.side_by_side([part.trace for part in parts]),
         np.concatenate([part.visited for part in parts], axis=2),
+        np.concatenate([part.at_visited for part in parts], axis=2),
         np.concatenate([part.tallies for part in parts]),
         sum((part.calls for part in parts), Calls()),
     )
@@ -103,7 +105,7 @@ class Scanner:
             if scan >= 0 and (scan + 1) % stride == 0:
                 kept.append((z[self._cold :].copy(), log_likelihood.copy(), cold[2]))
             if scan in visits:
-                visited.append(z.copy())
+                visited.append((z.copy(), log_likelihood.copy()))
             after_scan()
 
         cold_z, kept_log_likelihood, draw_weights = (np.array(each) for each in zip(*kept, strict=True))
@@ -111,7 +113,8 @@ class Scanner:
         scans = round_.stop - max(round_.start, 0)
         trace = Trace(cold_z, kept_log_likelihood, walker_weights, draw_weights, scans, stride, trips)
         tallies = self._bundle.tallies(self._mover)
-        return Outcome(self._replicas, trace, np.array(visited), tallies, self._bundle.counted.calls)
+        visited_z, at_visited = (np.array(each) for each in zip(*visited, strict=True))
+        return Outcome(self._replicas, trace, visited_z, at_visited, tallies, self._bundle.counted.calls)
 
     def _independent_draws(
         self, scans: range

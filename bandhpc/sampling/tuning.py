@@ -7,6 +7,7 @@ import numpy as np
 from bandhpc.parallel.team import Team
 from bandhpc.sampling import ladder
 from bandhpc.sampling.adaptation import adapt_shapes, adapt_steps, with_leapfrogs, worth_of_draws
+from bandhpc.sampling.reference_fit import patched
 from bandhpc.sampling.replicas import Replicas
 from bandhpc.sampling.rounds import Outcome
 from bandhpc.sampling.settings import Settings
@@ -31,9 +32,16 @@ def retune(
     def fit(row: int) -> Settings:
         visited = outcome.visited[:, row + 1 : None if row == rungs - 1 else row + 2]
         effective = visited[0, ..., 0].size * min(1 + scans * worth[row], len(visited))
-        return adapt_shapes(
+        fitted = adapt_shapes(
             stepped.take(np.array([row])), target, visited.reshape(-1, target.dimension), effective
         )
+        if row < rungs - 1:
+            return fitted
+        z, at_z = (
+            outcome.visited[:, :rungs].reshape(-1, target.dimension),
+            outcome.at_visited[:, :rungs].ravel(),
+        )
+        return replace(fitted, references=patched(fitted.references, z, at_z, diagnostics.evidence.value))
 
     # The cold rung, which has the most to fit, goes first.
     needed = sorted(set(donors.tolist()), reverse=True)

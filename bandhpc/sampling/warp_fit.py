@@ -167,7 +167,9 @@ class _Selection:
         allowed[: self._dimension] = False
         return _forward(own, self._rests + along[:, None] * own, allowed / self._least_share)
 
-    def _centre_terms(self, coordinate: int, of_scale: list[int], weights: Floats) -> tuple[list[int], Floats]:
+    def _centre_terms(
+        self, coordinate: int, of_scale: list[int], weights: Floats
+    ) -> tuple[list[int], Floats]:
         """What a narrowing coordinate closes in on, and its distance from that."""
         rows = self._centred * weights
         axes = np.linalg.qr(np.vstack([weights, np.ones_like(weights), self._centred[of_scale]]).T)[0]
