@@ -68,7 +68,7 @@ def fit_reference(z: Floats, frame: Floats, effective: float, most: int = MOST_C
 
 def fit_warped(z: Floats, effective: float, earlier: References) -> References | None:
     """A mixture in warped coordinates, if the draws show a warp."""
-    warp = fit_warp(evenly_spaced(z, MOST_POINTS // 2), min(effective, MOST_POINTS // 2))
+    warp = fit_warp(z, effective)
     if not warp:
         return None
     w = warp.forward(evenly_spaced(z, MOST_POINTS)[None])[0][0]

@@ -119,8 +119,8 @@ class Diagnostics:
             found.append("The chains are still drifting: their first and second halves differ.")
         if self._shifted:
             found.append(
-                f"ln Z moved from {self.before_tuning.evidence.value:.2f} to {self.evidence.value:.2f} with the last tuning, "
-                "so the chains may not have reached all of the posterior."
+                f"ln Z moved from {self.before_tuning.evidence.value:.2f} to {self.evidence.value:.2f} with the "
+                "last tuning, so the chains may not have reached all of the posterior."
             )
         if self.deeper > MOST_DEEPER:
             found.append(

@@ -13,6 +13,7 @@ from bandhpc.core.arrays import Booleans, Floats, Integers
 from bandhpc.sampling.squeezes import Squeezes
 from bandhpc.sampling.warps import DEGREE, Warps, monomials, standardised
 
+MOST_POINTS = 1000
 MOST_DIMENSIONS = 100
 MOST_DIMENSIONS_FOR_PRODUCTS = 32
 MOST_TERMS = 6  # for one coordinate's shift, and for its scale
@@ -24,7 +25,7 @@ LEAST_SCORE_OF_TOP = 4.0  # in standard errors
 SLOPING_SHARE = 0.1
 HUB_DELAY = 4.0
 MOST_LOG_WEIGHT = 4.0
-NECK_POWER = 1.5  # of the weights. It is where a funnel is narrowest that its centre must be right
+NECK_CROWDING = 3  # the draws' ranks by depth are spaced as this power
 REWEIGHTINGS = 3
 
 
@@ -42,8 +43,14 @@ def fit_warp(z: Floats, effective: float) -> Warps | None:
     dimension = z.shape[1]
     if effective < 16 + dimension or not z.std(axis=0).all():
         return None
-    bends = _bends(z, effective) if 2 <= dimension <= MOST_DIMENSIONS else Warps.none(1, dimension)
-    return replace(bends, squeezes=Squeezes.fitted(bends.forward(z[None])[0][0], effective)) or None
+    fractions, effective = np.linspace(0, 1, min(len(z), MOST_POINTS)), min(effective, MOST_POINTS)
+    even = z[(fractions * (len(z) - 1)).astype(int)]
+    bends = _bends(even, effective) if 2 <= dimension <= MOST_DIMENSIONS else Warps.none(1, dimension)
+    if len(z) > MOST_POINTS and bends.evens_a_funnel(even):
+        # The fit must hold beyond the deepest draws, so those count for more. They are chosen by the parents alone.
+        ranks = np.unique((fractions**NECK_CROWDING * (len(z) - 1)).astype(int))
+        bends = _bends(z[np.argsort(bends.log_volumes(z))[ranks]], effective)
+    return replace(bends, squeezes=Squeezes.fitted(bends.forward(even[None])[0][0], effective)) or None
 
 
 def _bends(z: Floats, effective: float) -> Warps:
@@ -214,7 +221,7 @@ def _coefficients(own: Floats, leaf: _Leaf, terms: Integers, values: Floats, roo
     regressors = of_shift if leaf.of_scale else np.append(of_shift, np.setdiff1d(roots, of_shift))
     of_scale, found, weights = [one, *leaf.of_scale], np.zeros((len(terms), 2)), np.ones(len(own))
     for _ in range(REWEIGHTINGS if leaf.of_scale else 1):
-        solution = np.linalg.lstsq((values[regressors] * weights**NECK_POWER).T, own * weights**NECK_POWER)[0]
+        solution = np.linalg.lstsq((values[regressors] * weights).T, own * weights)[0]
         found[of_shift, 0] = solution[: len(of_shift)]
         if leaf.of_scale:
             logs = _log_sizes((own - solution @ values[regressors]) * weights) - np.log(weights)

@@ -88,12 +88,14 @@ class Warps:
         w, log_jacobians = self.squeezes.forward((z - shifts) * np.exp(-log_scales))
         return w, log_jacobians - log_scales.sum(axis=-1)
 
+    def log_volumes(self, z: Floats) -> Floats:
+        """The sum of the last map's s, at points (n, d)."""
+        sums: Floats = self.take(np.array([-1]))._polynomials(z[None])[1][0].sum(axis=-1)
+        return sums
+
     def evens_a_funnel(self, z: Floats) -> bool:
         """Whether the last map rescales these draws (n, d) by volumes that differ widely."""
-        if not self.depths[-1]:
-            return False
-        last = self.take(np.array([-1]))
-        return bool(last._polynomials(z[None, :: 1 + len(z) // 1000])[1].sum(axis=-1).std() > FUNNEL_DEPTH)
+        return bool(self.depths[-1] and self.log_volumes(z[:: 1 + len(z) // 1000]).std() > FUNNEL_DEPTH)
 
     def back(self, w: Floats) -> Floats:
         z = w = self.squeezes.back(w)
