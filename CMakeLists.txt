@@ -18,7 +18,7 @@ include(CMakePackageConfigHelpers)
 set(CMAKE_INSTALL_LIBDIR lib CACHE STRING "Where libraries go, under the prefix")
 include(GNUInstallDirs)
 
-find_package(Python 3.11 REQUIRED COMPONENTS Interpreter Development.Embed)
+find_package(Python 3.14 REQUIRED COMPONENTS Interpreter Development.Embed)
 if(NOT Python_LIBRARIES MATCHES "\\.so")
   message(FATAL_ERROR "${Python_EXECUTABLE} has no shared libpython. Choose another with -DPython_EXECUTABLE=.")
 endif()

@@ -1,6 +1,6 @@
 channels: [conda-forge, nodefaults]
 dependencies:
-  - python=3.11
+  - python=3.14
   - pip
   - mpich
   - mpi4py

@@ -1,7 +1,6 @@
 """The outcome of each check as a sentence, a table and the arrays for its figure."""
 
 from dataclasses import replace
-from typing import TypeVar
 
 import numpy as np
 from scipy import stats
@@ -23,10 +22,9 @@ ALARM = 0.01  # the chance of so bad an outcome if all is well
 ROWS_OF_A_BAND = 7
 
 Check = Tension | Closure | Sensitivity | Optimum | DerivedBand
-Found = TypeVar("Found", Result, Average)
 
 
-def with_checks(result: Found, *checks: Check) -> Found:
+def with_checks[Found: (Result, Average)](result: Found, *checks: Check) -> Found:
     """A copy whose summary, figures and report show these checks too."""
     findings = [finding_of(each) for each in checks]
     if isinstance(result, Average) and any(each.kind != "derived" for each in findings):

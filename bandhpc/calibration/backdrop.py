@@ -39,7 +39,7 @@ class Backdrop:
     emulator_coverage: Floats | None = None  # (n,): of its 95% intervals there
 
     @classmethod
-    def of(cls, problem: Problem, normal_scores: Floats, team: Team | None, seed: int) -> "Backdrop":
+    def of(cls, problem: Problem, normal_scores: Floats, team: Team | None, seed: int) -> Backdrop:
         """With a `team` it is collective, and calls the model for the band."""
         points, densities = problem.prior.marginal_curves(drawn_at(normal_scores))
         none, posterior = np.zeros(0), problem.posterior

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import asdict, replace
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol
 
 import numpy as np
 
@@ -20,11 +20,8 @@ from bandhpc.sampling.sampler import Sampler, State, run_sampler
 from bandhpc.sampling.standing import MAJOR
 from bandhpc.sampling.target import Target
 
-Progress = TypeVar("Progress", State, Survey)
-Found = TypeVar("Found", Result, Average, covariant=True)
 
-
-class Job(Protocol[Progress, Found]):
+class Job[Progress: (State, Survey), Found: (Result, Average)](Protocol):
     """`start`, `run` and the `conclude` of a finished run are collective."""
 
     problems: Sequence[Problem]

@@ -21,7 +21,7 @@ class Options:
     @classmethod
     def checked(
         cls, seed: Any, ess: Any, chains: Any, max_calls: Any, tiles: Any, models: int = 1
-    ) -> "Options":
+    ) -> Options:
         def optional(value: object, what: str, least: int, most: int | None = None) -> int | None:
             return None if value is None else whole_number(value, what, least=least, most=most)
 

@@ -15,7 +15,7 @@ class Outlook:
     calls_left: float | None  # unknown until tuning is over
 
     @classmethod
-    def of(cls, unfinished: Sequence[tuple[str, State]], calls: int, ess: int, max_calls: int) -> "Outlook":
+    def of(cls, unfinished: Sequence[tuple[str, State]], calls: int, ess: int, max_calls: int) -> Outlook:
         """From the names and states of the models that have yet to meet their targets."""
         lines = [
             f"{name}: after round {state.next_round.number - 1}, {state.diagnostics.headline()}"

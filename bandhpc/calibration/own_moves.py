@@ -68,7 +68,7 @@ class OwnMove:
 
     def _require_repeatable(self, z: Floats) -> None:
         first, second = (self(z, [np.random.default_rng(0)]) for _ in range(2))
-        if not all(map(np.array_equal, first, second)):
+        if not all(map(np.array_equal, first, second, strict=True)):
             raise InputError(
                 f"{self._subject} proposes other values when it is given the same theta and rng, so no run could be "
                 "repeated or resumed. Take all of its random numbers from rng, and keep nothing between calls."

@@ -19,7 +19,7 @@ class Band:
     high: Floats
 
     @classmethod
-    def of(cls, draws: Floats, size: int) -> "Band":
+    def of(cls, draws: Floats, size: int) -> Band:
         summaries = draws.mean(axis=0), draws.std(axis=0), *np.quantile(draws, [0.025, 0.975], axis=0)
         return cls(*(np.broadcast_to(each, size).copy() for each in summaries))
 

@@ -36,7 +36,7 @@ class Problem:
     remark: str | None = None
 
     @classmethod
-    def of_posterior(cls, posterior: Posterior, team: Team) -> "Problem":
+    def of_posterior(cls, posterior: Posterior, team: Team) -> Problem:
         """Collective."""
         check_size(posterior.prior)
         with posterior.on(team):
@@ -44,13 +44,13 @@ class Problem:
         return cls(posterior.model.name, posterior.prior, target, posterior)
 
     @classmethod
-    def ruled_out(cls, name: str, reason: str) -> "Problem":
+    def ruled_out(cls, name: str, reason: str) -> Problem:
         return cls(name, Prior({}), Target(0, lambda z: np.full(len(z), -np.inf)), remark=reason)
 
     @classmethod
     def of_function(
         cls, function: Callable[[Floats], Any], prior: Prior, *, vectorized: bool, name: str | None = None
-    ) -> "Problem":
+    ) -> Problem:
         if not callable(function):
             raise InputError(f"log_likelihood: expected a function of theta, but found {function!r}.")
 
@@ -71,7 +71,7 @@ class Problem:
         target = Target(len(prior), log_likelihood, piece=None if vectorized else PLAIN_PIECE)
         return cls(name or "likelihood", prior, under_prior(target, prior))
 
-    def with_moves(self, moves: Sequence[object]) -> "Problem":
+    def with_moves(self, moves: Sequence[object]) -> Problem:
         return replace(self, target=replace(self.target, moves=checked_moves(moves, self.prior)))
 
     def scores(self, sampled: Floats) -> Floats:

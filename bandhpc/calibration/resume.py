@@ -2,12 +2,12 @@
 
 from collections.abc import Mapping
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 import numpy as np
 
 from bandhpc.calibration.average import Average
-from bandhpc.calibration.jobs import Found, Job, Progress
+from bandhpc.calibration.jobs import Job
 from bandhpc.calibration.options import Options
 from bandhpc.calibration.problem import Problem
 from bandhpc.calibration.result_file import Stored
@@ -21,12 +21,12 @@ POINTS_TO_CHECK = 16
 
 
 def require_same_problem(
-    output: Path, stored: Stored, job: Job[Progress, Found], options: Options, team: Team
+    output: Path, stored: Stored, job: Job[Any, Any], options: Options, team: Team
 ) -> None:
     """Of the plan, what the user left open takes the stored value."""
     then, now = stored.result.fingerprint | stored.result.settings, job.fingerprint() | given(options.plan)
     require_unchanged(output, then, now)
-    for problem, state in zip(job.problems, job.states(cast("Progress", stored.progress)), strict=True):
+    for problem, state in zip(job.problems, job.states(stored.progress), strict=True):
         # At replicas of every temperature, so that a change away from the posterior shows too.
         values = state.replicas.log_likelihood.ravel()
         _require_same_likelihood(
@@ -34,9 +34,7 @@ def require_same_problem(
         )
 
 
-def earlier_plan(
-    workspace: Workspace, job: Job[Progress, Found], options: Options, team: Team
-) -> Plan | None:
+def earlier_plan(workspace: Workspace, job: Job[Any, Any], options: Options, team: Team) -> Plan | None:
     """That of the likelihoods which were stored since the last save, if they are of this problem. Collective."""
     header, replaced = team.on_root(lambda: (workspace.header(), workspace.output.exists()))
     # A user who has removed a saved output wants a fresh start.

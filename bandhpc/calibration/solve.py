@@ -4,13 +4,15 @@ import logging
 import secrets
 import time
 from dataclasses import asdict, replace
-from typing import Any, Generic, cast
+from typing import Any, cast
 
 import numpy as np
 
+from bandhpc.calibration.average import Average
 from bandhpc.calibration.checkpoints import Saver
-from bandhpc.calibration.jobs import Found, Job, Progress
+from bandhpc.calibration.jobs import Job
 from bandhpc.calibration.options import DEFAULT_CHAINS, Options
+from bandhpc.calibration.result import Result
 from bandhpc.calibration.result_file import Stored
 from bandhpc.calibration.resume import earlier_plan, require_same_problem
 from bandhpc.core.arrays import Floats
@@ -18,7 +20,9 @@ from bandhpc.core.context import holding
 from bandhpc.core.errors import InputError
 from bandhpc.parallel.ledger import seconds_spent
 from bandhpc.parallel.team import Team
+from bandhpc.sampling.averaging import Survey
 from bandhpc.sampling.plan import Plan
+from bandhpc.sampling.state import State
 from bandhpc.sampling.target import Target
 from bandhpc.storage import memo
 from bandhpc.storage.files import check_writable
@@ -27,7 +31,7 @@ from bandhpc.storage.workspace import Workspace
 logger = logging.getLogger(__name__)
 
 
-def solve(
+def solve[Progress: (State, Survey), Found: (Result, Average)](
     job: Job[Progress, Found],
     options: Options,
     team: Team,
@@ -72,7 +76,7 @@ def solve(
     return result
 
 
-class _Keeper(Generic[Progress]):
+class _Keeper[Progress: (State, Survey)]:
     """Holds the latest state between rounds, to save when that is due or the run is stopped."""
 
     def __init__(
@@ -131,13 +135,13 @@ def _try_on_every_rank(target: Target, z: Floats, team: Team) -> None:
         )
 
 
-def _timed(result: Found, team: Team) -> Found:
+def _timed[Found: (Result, Average)](result: Found, team: Team) -> Found:
     ledgers = team.allgather(seconds_spent())
     activities = sorted({activity for ledger in ledgers for activity in ledger})
     return replace(result, seconds={name: [each.get(name, 0.0) for each in ledgers] for name in activities})
 
 
-def _new_plan(job: Job[Progress, Found], options: Options, team: Team) -> Plan:
+def _new_plan(job: Job[Any, Any], options: Options, team: Team) -> Plan:
     seed, chains = options.plan["seed"], options.plan["chains"] or DEFAULT_CHAINS
     groups = max(team.size // (target.ranks or 1) for target in job.targets)
     plan = Plan.make(

@@ -17,7 +17,10 @@ def verdict_lines(name: str, converged: bool, warnings: Sequence[str]) -> list[s
 def table_lines(rows: Sequence[Sequence[str]]) -> Iterator[str]:
     """The first column stands to the left, and the others to the right."""
     first, *widths = (max(map(len, column)) for column in zip(*rows, strict=True))
-    return ("  ".join([name.ljust(first), *map(str.rjust, cells, widths)]).rstrip() for name, *cells in rows)
+    return (
+        "  ".join([name.ljust(first), *map(str.rjust, cells, widths, strict=True)]).rstrip()
+        for name, *cells in rows
+    )
 
 
 def rounded(number: float, resolution: float) -> str:

@@ -26,7 +26,7 @@ class Reading(NamedTuple):
     parameters: int
     chains: int
     draws: int
-    names: "ctypes.Array[ctypes.c_char_p]"
+    names: ctypes.Array[ctypes.c_char_p]
     theta: Floats
 
 

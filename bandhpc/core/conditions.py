@@ -1,7 +1,7 @@
 """Conditions on a prior: constraints, and that a run is usable. Each gives a point a weight from 0 to 1."""
 
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any, Protocol, TypeVar
+from typing import Any, Protocol
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -14,7 +14,6 @@ from bandhpc.core.names import Names, as_names, positions, quoted
 LEAST_SHARE = 1e-4  # of a prior that its conditions must leave
 
 ConstraintLike = str | Callable[[Mapping[str, Floats]], ArrayLike]
-Argument = TypeVar("Argument")
 
 
 class Classifier(Protocol):
@@ -98,7 +97,9 @@ class Usable:
 Condition = Constraint | Usable
 
 
-def users_answer(function: Callable[[Argument], Any], argument: Argument, label: str, hint: str = "") -> Any:
+def users_answer[Argument](
+    function: Callable[[Argument], Any], argument: Argument, label: str, hint: str = ""
+) -> Any:
     try:
         with np.errstate(all="ignore"):  # it is asked beyond the region where it makes sense
             return function(argument)

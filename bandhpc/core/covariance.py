@@ -30,10 +30,10 @@ class Diagonal:
     def dense(self) -> Floats:
         return self.variances[..., None] * np.eye(self.variances.shape[-1])
 
-    def at(self, points: Integers) -> "Diagonal":
+    def at(self, points: Integers) -> Diagonal:
         return Diagonal(self.variances[points])
 
-    def select(self, observables: Integers) -> "Diagonal":
+    def select(self, observables: Integers) -> Diagonal:
         return Diagonal(self.variances[..., observables])
 
     def draw(self, shape: tuple[int, ...], rng: np.random.Generator) -> Floats:
@@ -60,10 +60,10 @@ class Dense:
             return result
         return self.matrix[points][:, rows][:, :, columns]
 
-    def at(self, points: Integers) -> "Dense":
+    def at(self, points: Integers) -> Dense:
         return Dense(self.matrix[points])
 
-    def select(self, observables: Integers) -> "Dense":
+    def select(self, observables: Integers) -> Dense:
         return Dense(self.matrix[..., observables[:, None], observables])
 
     def draw(self, shape: tuple[int, ...], rng: np.random.Generator) -> Floats:
@@ -90,12 +90,12 @@ class Lazy:
     def dense(self) -> Floats:
         return self._square(slice(0, self.shape[-1]))
 
-    def at(self, points: Integers) -> "Lazy":
+    def at(self, points: Integers) -> Lazy:
         return Lazy(
             lambda some, rows, columns: self.block(points[some], rows, columns), (len(points), self.shape[-1])
         )
 
-    def select(self, observables: Integers) -> "Lazy":
+    def select(self, observables: Integers) -> Lazy:
         return Lazy(
             lambda points, rows, columns: self.block(points, observables[rows], observables[columns]),
             (*self.shape[:-1], len(observables)),
@@ -125,10 +125,10 @@ class LowRank:
     def dense(self) -> Floats:
         return (self.basis * self.variances[:, None, :]) @ self.basis.T + self.residual @ self.residual.T
 
-    def at(self, points: Integers) -> "LowRank":
+    def at(self, points: Integers) -> LowRank:
         return LowRank(self.basis, self.variances[points], self.residual)
 
-    def select(self, observables: Integers) -> "LowRank":
+    def select(self, observables: Integers) -> LowRank:
         return LowRank(self.basis[observables], self.variances, self.residual[observables])
 
     def draw(self, shape: tuple[int, ...], rng: np.random.Generator) -> Floats:

@@ -132,7 +132,7 @@ class Data:
     def _nominal(self) -> Parts:
         return nominal(self.terms, self.y)
 
-    def measuring(self, y: Floats) -> "Data":
+    def measuring(self, y: Floats) -> Data:
         """Other values of the same observables, with the same constant W."""
         other = copy(self)
         other.y = y

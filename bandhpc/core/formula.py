@@ -48,7 +48,7 @@ class Formula:
             raise InputError(f"A formula has {len(text)} characters, but the limit is {MOST_CHARACTERS}.")
         try:
             parsed = ast.parse(self._with_placeholders(), mode="eval").body
-        except (SyntaxError, RecursionError, MemoryError):
+        except SyntaxError, RecursionError, MemoryError:
             raise self._refusal("it is not well formed. Check its brackets, and write 2 * a for 2a") from None
         self.tree = self._tree(parsed, condition, 0)
 
@@ -121,7 +121,7 @@ class Formula:
             case ast.BoolOp(link, operands):
                 return branch(link, *operands, conditions=len(operands))
             case ast.Compare(first, comparisons, others):
-                return "And", *map(branch, comparisons, [first, *others], others)
+                return "And", *map(branch, comparisons, [first, *others], others, strict=False)
             case ast.Call(ast.Name(id=name), arguments, []) if name in _FUNCTIONS:
                 count = 1 if name in _OF_ONE else 3 if name == "where" else max(len(arguments), 2)
                 if len(arguments) != count:

@@ -43,7 +43,7 @@ class Gaussian:
             self.structure = Dense(_broadcast(symmetrised(matrix, "cov"), (*self.mean.shape, size), "cov"))
 
     @classmethod
-    def structured(cls, mean: Floats, structure: Covariance | None) -> "Gaussian":
+    def structured(cls, mean: Floats, structure: Covariance | None) -> Gaussian:
         """A Gaussian from parts that are already checked. Nothing is copied."""
         gaussian = cls.__new__(cls)
         gaussian.mean, gaussian.structure = mean, structure
@@ -64,11 +64,11 @@ class Gaussian:
         """The full covariance, (n, n) or (B, n, n). It is built on first use."""
         return self.covariance.dense()
 
-    def at(self, points: Integers) -> "Gaussian":
+    def at(self, points: Integers) -> Gaussian:
         """These rows of a batch."""
         return Gaussian.structured(self.mean[points], self.structure and self.structure.at(points))
 
-    def select(self, observables: Integers) -> "Gaussian":
+    def select(self, observables: Integers) -> Gaussian:
         """The marginal of these observables, in this order."""
         structure = self.structure and self.structure.select(observables)
         return Gaussian.structured(self.mean[..., observables], structure)

@@ -1,6 +1,5 @@
 """A prior of several parameters that is known only by its density and its draws."""
 
-import inspect
 from collections.abc import Callable
 from dataclasses import KW_ONLY, dataclass
 from typing import Any
@@ -16,6 +15,7 @@ from bandhpc.core.errors import InputError
 from bandhpc.core.fitted_marginal import FittedMarginal
 from bandhpc.core.marginal import FARTHEST_Z, log_normal
 from bandhpc.core.names import Names, quoted
+from bandhpc.core.signatures import parameters_of
 
 MOST_DRAWS, MOST_NUMBERS = 2**16, 2**22
 TRIALS = 4096
@@ -114,7 +114,7 @@ class FittedJoint:
 def _seeded(draw: Callable[..., ArrayLike], count: int) -> ArrayLike:
     """The same draws on every rank and in every run, also from SciPy's `rvs` without a `random_state`."""
     try:
-        takes_rng = "rng" in inspect.signature(draw).parameters
+        takes_rng = "rng" in parameters_of(draw)
     except ValueError:  # compiled code
         takes_rng = False
     state: Any = np.random.get_state()  # noqa: NPY002

@@ -1,6 +1,5 @@
 """What other packages add to bandhpc, found by their entry points."""
 
-import inspect
 from collections.abc import Callable, Mapping, Sequence
 from functools import partial
 from importlib.metadata import entry_points
@@ -8,7 +7,7 @@ from typing import Any, Literal
 
 from bandhpc.core.errors import InputError, ModelError
 from bandhpc.core.names import quoted, suggestion
-from bandhpc.core.signatures import call_mismatch
+from bandhpc.core.signatures import call_mismatch, parameters_of
 
 Kind = Literal["emulator", "likelihood", "method", "move", "problem"]
 
@@ -60,7 +59,7 @@ def name_of(function: Callable[..., Any]) -> str:
 
 
 def _with_options(function: Callable[..., Any], options: Mapping[str, object]) -> Callable[..., Any]:
-    parameters = inspect.signature(function).parameters.values()
+    parameters = parameters_of(function).values()
     known = [
         each.name for each in parameters if each.kind is each.KEYWORD_ONLY or each.default is not each.empty
     ]

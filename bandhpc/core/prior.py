@@ -40,7 +40,7 @@ class Prior:
 
     def __init__(
         self,
-        distributions: "PriorLike | Prior",
+        distributions: PriorLike | Prior,
         *,
         correlations: Mapping[tuple[str, str], float] | None = None,
         constraints: ConstraintLike | Sequence[ConstraintLike] = (),
@@ -70,7 +70,7 @@ class Prior:
     def items(self) -> ItemsView[str, Any]:
         return self._stated.distributions.items()
 
-    def extended(self, more: PriorLike) -> "Prior":
+    def extended(self, more: PriorLike) -> Prior:
         """With these parameters after its own."""
         for name in set(more) & set(self.names):
             raise InputError(f'prior: "{name}" is the name of a parameter of the errors too. Rename it.')

@@ -24,7 +24,7 @@ class Remainder:
     scores: dict[str, FittedMarginal] = field(default_factory=dict)  # of each parameter's z, no longer normal
 
     @classmethod
-    def of(cls, batches: Iterable[tuple[Floats, Floats]], names: Names, conditions: str) -> "Remainder":
+    def of(cls, batches: Iterable[tuple[Floats, Floats]], names: Names, conditions: str) -> Remainder:
         """From batches of independent draws z (B, p) from before the conditions, and their weights (B,)."""
         rng, kept, count, total, squares = np.random.default_rng(1), [], 0, 0.0, 0.0
         most = np.clip(MOST_NUMBERS // len(names), DRAWS_TO_REFUSE, MOST_DRAWS)

@@ -1,8 +1,18 @@
 """Whether user code would take a call, told without making it."""
 
 import inspect
-from collections.abc import Callable, Iterable
+from annotationlib import Format
+from collections.abc import Callable, Iterable, Mapping
 from typing import Any
+
+
+def parameters_of(function: Callable[..., Any]) -> Mapping[str, inspect.Parameter]:
+    return _signature(function, follow_wrapped=True).parameters
+
+
+def _signature(function: Callable[..., Any], *, follow_wrapped: bool) -> inspect.Signature:
+    """Annotations may name what only a type checker imports, so they are not evaluated."""
+    return inspect.signature(function, follow_wrapped=follow_wrapped, annotation_format=Format.STRING)
 
 
 def call_mismatch(
@@ -10,8 +20,8 @@ def call_mismatch(
 ) -> str | None:
     """Its signature as text, if these arguments do not fit that."""
     try:
-        signature = inspect.signature(function, follow_wrapped=False)
-    except (ValueError, TypeError):  # compiled code need not have one
+        signature = _signature(function, follow_wrapped=False)
+    except ValueError, TypeError:  # compiled code need not have one
         return None
     try:
         signature.bind(*positional, **dict.fromkeys(keywords))

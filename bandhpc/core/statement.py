@@ -25,7 +25,7 @@ class Statement:
     conditions: tuple[Condition, ...] = ()
 
     @classmethod
-    def of(cls, given: Mapping[Any, Any]) -> "Statement":
+    def of(cls, given: Mapping[Any, Any]) -> Statement:
         """From a distribution for each name, or tuple of names."""
         if not isinstance(given, Mapping):
             raise InputError(
@@ -34,7 +34,7 @@ class Statement:
             )
         keys = [key if isinstance(key, tuple) and key else (key,) for key in given]
         as_names([name for key in keys for name in key], None, "prior")
-        parts = list(map(_block, keys, given.values()))
+        parts = list(map(_block, keys, given.values(), strict=True))
         return cls(
             {name: each for part in parts for name, each in part.distributions.items()},
             {pair: value for part in parts for pair, value in part.correlations.items()},
@@ -45,7 +45,7 @@ class Statement:
     def names(self) -> Names:
         return tuple(map(str, self.distributions))
 
-    def correlating(self, given: Mapping[tuple[str, str], float]) -> "Statement":
+    def correlating(self, given: Mapping[tuple[str, str], float]) -> Statement:
         if not isinstance(given, Mapping):
             raise InputError(f'correlations: expected {{("a", "b"): 0.5}}, but found {given!r}.')
         found, in_joints = dict(self.correlations), {name for each in self.joints for name in each.names}
@@ -110,7 +110,8 @@ def _block(names: Names, given: Any) -> Statement:
         if not sd.all() or not np.allclose(scaled := given.cov / sd / sd[:, None], scaled.T, atol=1e-8):
             raise InputError(f"{place}: the covariance must be symmetric, with positive variances.")
         return Statement(
-            dict(zip(names, map(stats.norm, given.mean, sd), strict=True)), pairs_of(names, scaled)
+            dict(zip(names, map(stats.norm, given.mean, sd, strict=True), strict=True)),
+            pairs_of(names, scaled),
         )
     if kind == "dirichlet_frozen":
         if len(given.alpha) != len(names) + 1:

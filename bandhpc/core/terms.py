@@ -20,7 +20,7 @@ class Parts:
     columns: tuple[Floats, ...] = ()  # each (B, r, n)
 
     @classmethod
-    def of(cls, covariance: Covariance | None) -> "Parts":
+    def of(cls, covariance: Covariance | None) -> Parts:
         if isinstance(covariance, LowRank):
             kept = np.sqrt(covariance.variances)[:, :, None] * covariance.basis.T
             return cls(columns=(kept, covariance.residual.T))
@@ -28,16 +28,16 @@ class Parts:
             return cls(blocks=(covariance.block,))
         return cls() if covariance is None else cls(covariance.variances)
 
-    def __add__(self, other: "Parts") -> "Parts":
+    def __add__(self, other: Parts) -> Parts:
         return Parts(
             self.variances + other.variances, self.blocks + other.blocks, self.columns + other.columns
         )
 
-    def scaled(self, factors: Floats) -> "Parts":
+    def scaled(self, factors: Floats) -> Parts:
         """With the sd at each point of the batch multiplied by its factor."""
         return self.weighted(factors[:, None])
 
-    def weighted(self, weights: Floats) -> "Parts":
+    def weighted(self, weights: Floats) -> Parts:
         """With each sd multiplied by its weight, (B or 1, n or 1). A weight of 0 cancels even an infinite sd."""
         blocks = tuple(partial(_weighted_block, block, weights) for block in self.blocks)
         squares, own = weights**2, weights[0] if len(weights) == 1 else weights[:, None]
@@ -46,7 +46,7 @@ class Parts:
             variances[0] if len(variances) == 1 else variances, blocks, tuple(own * c for c in self.columns)
         )
 
-    def without_columns(self) -> "Parts":
+    def without_columns(self) -> Parts:
         """The same sum, with its low-rank part among the blocks."""
         return Parts(self.variances, self.blocks + tuple(partial(_product, each) for each in self.columns))
 
@@ -103,7 +103,7 @@ class Term:
     dense: bool = False  # it has blocks
 
     @classmethod
-    def of(cls, covariance: Diagonal | Dense) -> "Term":
+    def of(cls, covariance: Diagonal | Dense) -> Term:
         parts = partial(fixed, Parts.of(covariance))
         return cls(parts, digest(*vars(covariance).values()), dense=isinstance(covariance, Dense))
 

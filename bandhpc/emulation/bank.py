@@ -26,7 +26,7 @@ class Conditioned:
     power: float = 1.0  # of a sketch, whose panels cover only its first runs
 
     @classmethod
-    def on(cls, training: Training, hyperparameters: Floats) -> "Conditioned":
+    def on(cls, training: Training, hyperparameters: Floats) -> Conditioned:
         inverse = inverse_factor(training, hyperparameters)
         amplitude = np.exp(hyperparameters[-2])
         return cls(
@@ -38,13 +38,13 @@ class Conditioned:
     @classmethod
     def sketched(
         cls, training: Training, hyperparameters: Floats, weights: Floats, power: float
-    ) -> "Conditioned":
+    ) -> Conditioned:
         """From what `sketch` returns."""
         inverse = inverse_factor(training.rows(slice(SKETCH_RUNS)), hyperparameters)
         return cls(hyperparameters, weights, _panels(inverse, np.exp(hyperparameters[-2])), power)
 
     @classmethod
-    def blank(cls, runs: int, parameters: int, exact: int) -> "Conditioned":
+    def blank(cls, runs: int, parameters: int, exact: int) -> Conditioned:
         """For timing: as slow as a process on `runs` runs, whose variance comes from `exact` of them."""
         return cls(np.zeros(parameters + 2), np.zeros(runs), _panels(np.zeros((exact, exact)), 1.0))
 

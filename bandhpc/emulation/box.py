@@ -22,7 +22,7 @@ class Box:
     knees: Floats  # 0 for a parameter that is taken as it is
 
     @classmethod
-    def around(cls, theta: Floats, varied: Booleans, knees: Floats) -> "Box":
+    def around(cls, theta: Floats, varied: Booleans, knees: Floats) -> Box:
         warped = _warped(theta, knees)
         low, high = warped.min(axis=0), warped.max(axis=0)
         return cls((low + high) / 2, varied / np.where(high > low, high - low, 1.0), knees)

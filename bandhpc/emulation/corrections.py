@@ -23,7 +23,7 @@ class Corrections:
     loose: Floats  # (n,)
 
     @classmethod
-    def of(cls, folds: CrossValidation, components: Integers, *, compact: bool) -> "Corrections":
+    def of(cls, folds: CrossValidation, components: Integers, *, compact: bool) -> Corrections:
         """The processes' errors are correlated between groups, and within one if that predicts clearly better."""
         dropped = _dropped_factor(folds, components)
         least, kept = np.hsplit(dropped, [max(dropped.shape[1] - MOST_DROPPED_COLUMNS, 0) if compact else 0])

@@ -39,7 +39,7 @@ class Cost:
     bytes: float
 
     @classmethod
-    def of_fit(cls, request: Request, screened: Screened) -> "Cost":
+    def of_fit(cls, request: Request, screened: Screened) -> Cost:
         scaled = Scaled(request, screened)
         values, (runs, parameters) = np.nan_to_num(scaled.values), scaled.points.shape
         values -= values.mean(axis=0)

@@ -120,11 +120,11 @@ class Emulator:
         netcdf.write(Path(path), "emulator", values, {"fit": netcdf.Group(arrays)})
 
     @classmethod
-    def load(cls, path: PathLike) -> "Emulator":
+    def load(cls, path: PathLike) -> Emulator:
         return cls.of(read_fit(Path(path)))
 
     @classmethod
-    def of(cls, fit: Fit) -> "Emulator":
+    def of(cls, fit: Fit) -> Emulator:
         """Made by this process alone."""
         with open_team(None) as team:
             return cls(fit, team)

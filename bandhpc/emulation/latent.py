@@ -34,7 +34,7 @@ class Latent:
     def gaussian(self) -> Gaussian:
         return Gaussian.structured(self._moments[0], self.covariance())
 
-    def covariance(self) -> "Matched":
+    def covariance(self) -> Matched:
         return Matched(self._block, self.means.shape, self)
 
     @cached_property

@@ -21,7 +21,7 @@ class Outputs:
     doubts: dict[int, Floats]  # for a run with gaps, a factor of the covariance of its imputed values
 
     @classmethod
-    def completed(cls, values: Floats, noise: Floats) -> "Outputs":
+    def completed(cls, values: Floats, noise: Floats) -> Outputs:
         """Each gap gets its conditional mean under the leading components' covariance."""
         observed = ~np.isnan(values)
         centre, spread = np.nanmean(values, axis=0), np.nanstd(values, axis=0)
@@ -53,7 +53,7 @@ class Components:
     noise: Floats  # (m, k)
 
     @classmethod
-    def of(cls, outputs: Outputs, runs: Integers, columns: Integers, most: int) -> "Components":
+    def of(cls, outputs: Outputs, runs: Integers, columns: Integers, most: int) -> Components:
         """Those of one group of outputs. The axes are zero at all others."""
         centre = outputs.values[runs].mean(axis=0)
         own = (outputs.values[runs] - centre)[:, columns]
@@ -67,7 +67,7 @@ class Components:
         return cls(centre, axes, spreads, scores, outputs.noise_along(axes) / spreads**2)
 
     @classmethod
-    def joined(cls, groups: Sequence["Components"], counts: Sequence[int]) -> "Components":
+    def joined(cls, groups: Sequence[Components], counts: Sequence[int]) -> Components:
         """The first few of each group, in turn."""
         parts = (
             [getattr(group, name)[..., :count] for group, count in zip(groups, counts, strict=True)]

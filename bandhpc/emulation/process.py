@@ -30,7 +30,7 @@ class Training:
     values: Floats
     noise: Floats
 
-    def rows(self, rows: Integers | slice) -> "Training":
+    def rows(self, rows: Integers | slice) -> Training:
         return Training(self.points[rows], self.values[rows], self.noise[rows])
 
 
@@ -127,7 +127,7 @@ class _Hyperprior:
     precision: Floats
 
     @classmethod
-    def of(cls, parameters: int, leaning: Floats | float = 0.0) -> "_Hyperprior":
+    def of(cls, parameters: int, leaning: Floats | float = 0.0) -> _Hyperprior:
         """The ln w share an uncertain level, so that few runs give similar lengths and many tell them apart."""
         mean = np.append(np.full(parameters, 0.9 - 0.5 * np.log(parameters)) + leaning, [1.0, -4.0])
         covariance = np.diag(np.append(np.full(parameters, 0.8**2), [3.0**2, 5.0**2]))

@@ -48,7 +48,7 @@ class Request:
         transform: TransformLike = None,
         groups: GroupsLike = None,
         focus: Focus | None = None,
-    ) -> "Request":
+    ) -> Request:
         if not isinstance(runs, Runs):
             raise InputError(f"emulate: expected Runs(theta, outputs), but found {type(runs).__name__}.")
         if not isinstance(data, Data | None):

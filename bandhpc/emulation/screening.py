@@ -29,14 +29,14 @@ class Screened:
     varied_outputs: Booleans
     warnings: list[str]
 
-    def without(self, wild: Booleans) -> "Screened":
+    def without(self, wild: Booleans) -> Screened:
         warning = (
             f"Left out, as far from what the other runs predict: {listed_runs(self.rows[wild])}. If that is no "
             "fault, the simulator changes abruptly there, and the emulator does not follow it."
         )
         return replace(self.at(np.flatnonzero(~wild)), warnings=[*self.warnings, warning])
 
-    def at(self, runs: Integers) -> "Screened":
+    def at(self, runs: Integers) -> Screened:
         return replace(
             self, **{name: getattr(self, name)[runs] for name in ("rows", "theta", "outputs", "noise")}
         )

@@ -21,14 +21,14 @@ class Transforms:
     sqrt: Booleans
 
     @classmethod
-    def named(cls, kinds: tuple[str, ...]) -> "Transforms":
+    def named(cls, kinds: tuple[str, ...]) -> Transforms:
         return cls(np.array(kinds) == "log", np.array(kinds) == "sqrt")
 
     @cached_property
     def linear(self) -> bool:
         return not (self.log.any() or self.sqrt.any())
 
-    def select(self, outputs: Integers) -> "Transforms":
+    def select(self, outputs: Integers) -> Transforms:
         return Transforms(self.log[outputs], self.sqrt[outputs])
 
     def forward(self, y: Floats) -> Floats:

@@ -1,6 +1,5 @@
 """Weights over x that are sampled with the models' parameters."""
 
-import inspect
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -14,6 +13,7 @@ from bandhpc.core.errors import InputError
 from bandhpc.core.names import quoted, suggestion
 from bandhpc.core.predictor import FailedCallError
 from bandhpc.core.prior import Prior, PriorLike, as_prior
+from bandhpc.core.signatures import parameters_of
 from bandhpc.mixing.families import FAMILIES, Family, Scene
 from bandhpc.mixing.member import Gains, Member, Values
 from bandhpc.models.model import naming_failures
@@ -41,7 +41,7 @@ class Weights:
         self._options = {name: _checked(name, value) for name, value in options.items()}
         if prior is not None or callable(family):
             self._options["prior"] = as_prior({} if prior is None else prior)
-        known = list(inspect.signature(self._make).parameters)[1:]
+        known = list(parameters_of(self._make))[1:]
         for name in (name for name in self._options if name not in known):
             raise InputError(f"Weights: {self._label} takes {quoted(known)}, but not {name}.")
 
@@ -49,7 +49,7 @@ class Weights:
         options = sorted((name, value) for name, value in self._options.items() if name != "prior")
         return f"{self._label} {options} {'prior' in self._options}"
 
-    def among(self, members: Sequence[Member], data: Data) -> "Learnt":
+    def among(self, members: Sequence[Member], data: Data) -> Learnt:
         try:
             return Learnt(self._make(Scene(members, data.x), **self._options), data)
         except InputError as error:

@@ -42,7 +42,7 @@ class Discrepancy:
         self._given = given if callable(given) else as_floats(given, f"the discrepancy's {self._kind}")
         self._labelled = copy(given) if hasattr(given, "ndim") else self._given
 
-    def term(self, observer: "Observer", x: Floats | None = None) -> Term:
+    def term(self, observer: Observer, x: Floats | None = None) -> Term:
         """At the data's points, or at `x`."""
         data, given, what = observer.data, self._given, f"the discrepancy's {self._kind}"
         size = len(data if x is None else x)

@@ -102,7 +102,7 @@ class Model:
         """A digest of what it is made of, for a table or a mixture. User code can only be checked by calling it."""
         return self.predictor.contents if isinstance(self.predictor, Fixed) else None
 
-    def facing(self, data: Data) -> "Model":
+    def facing(self, data: Data) -> Model:
         """The model to confront these data with. A mixture is made only now."""
         if not data.counts or self.likelihood:
             return self
@@ -110,7 +110,7 @@ class Model:
         counting.likelihood = self._checked_likelihood("poisson", self.name)
         return counting
 
-    def parts(self, observer: "Observer") -> list[tuple["Observer", Callable[[Floats], Floats]]]:
+    def parts(self, observer: Observer) -> list[tuple[Observer, Callable[[Floats], Floats]]]:
         """The plain models that it is made of, and how each one's theta follows from the posterior's points."""
         return [(observer, lambda points: points[:, : len(self.prior)])]
 
@@ -126,7 +126,7 @@ class Model:
         rows = data.columns_in(fit.observables, len(fit.offset), f"the emulator of {self.label}")
         return Span.of_emulator((self.predictor, self.columns), rows, data.y)
 
-    def own_law(self, posterior: "Posterior") -> "Law | None":
+    def own_law(self, posterior: Posterior) -> Law | None:
         """What takes the place of the Gaussian likelihood, if anything."""
         return OwnLaw(self.likelihood, posterior) if self.likelihood else None
 

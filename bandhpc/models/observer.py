@@ -107,7 +107,7 @@ class Measure:
     at_data: bool = False
 
     @classmethod
-    def of(cls, observer: Observer, over: ArrayLike | None) -> "Measure":
+    def of(cls, observer: Observer, over: ArrayLike | None) -> Measure:
         """Even over the range of a single x where the model can be asked, and otherwise over the data's points."""
         x = observer.data.x
         assert x is not None

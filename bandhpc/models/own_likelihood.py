@@ -85,7 +85,7 @@ class Likelihood:
 
 
 class OwnLaw:
-    def __init__(self, likelihood: Likelihood, posterior: "Posterior") -> None:
+    def __init__(self, likelihood: Likelihood, posterior: Posterior) -> None:
         self._likelihood, self._posterior = likelihood, posterior
         self._own = len(posterior.model.prior)
 

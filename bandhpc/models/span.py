@@ -24,11 +24,11 @@ class Span:
     exact: bool = True  # or else only typical of a mixture whose weights vary, or true near the data
 
     @classmethod
-    def of_table(cls, values: Floats) -> "Span":
+    def of_table(cls, values: Floats) -> Span:
         return cls(values, np.zeros((len(values), 0)), np.zeros((len(values), 0)), np.zeros(len(values)), ())
 
     @classmethod
-    def of_emulator(cls, source: Source, rows: Integers, y: Floats) -> "Span":
+    def of_emulator(cls, source: Source, rows: Integers, y: Floats) -> Span:
         """For its outputs `rows`, which are measured as y. Transforms are taken as straight lines there."""
         fit, transforms = source[0].fit, source[0].transforms.select(rows)
         offset, basis, dropped, loose = fit.offset[rows], fit.basis[rows], fit.dropped[rows], fit.loose[rows]

@@ -3,7 +3,7 @@
 import pickle
 from collections.abc import Callable
 from contextlib import ExitStack, nullcontext
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 from bandhpc.core.errors import InputError, Stopped
 from bandhpc.parallel.launch import Communicator, self_comm
@@ -12,8 +12,6 @@ from bandhpc.parallel.stopping import pending_stop
 if TYPE_CHECKING:
     from bandhpc.parallel.link import Link
 
-Value = TypeVar("Value")
-
 
 class Group:
     """Consecutive ranks of a team. They all run the same code on the same numbers, and the first speaks for them.
@@ -21,7 +19,7 @@ class Group:
     Ranks left over at the end of the team belong to no group, and wait.
     """
 
-    def __init__(self, team_link: "Link | None", size: int | None) -> None:
+    def __init__(self, team_link: Link | None, size: int | None) -> None:
         """Collective over the team, unless `size` is None: then each rank is a group with no communicator."""
         rank, ranks = (team_link.rank, team_link.size) if team_link else (0, 1)
         self.size = size or 1
@@ -55,7 +53,7 @@ class Group:
         """Have this called when the group ends, before whatever was asked for earlier."""
         self._cleanup.callback(function, *arguments)
 
-    def together(self, function: Callable[[], Value]) -> Value:
+    def together[Value](self, function: Callable[[], Value]) -> Value:
         """Each member's own value. If one fails, all do, so that none goes on alone to a collective."""
         try:
             value = function()
@@ -69,7 +67,7 @@ class Group:
                 raise InputError(complaint)
         return value
 
-    def share(
+    def share[Value](
         self,
         value: Value,
         *,

@@ -1,16 +1,14 @@
 """What the launcher (mpiexec, srun) says it started, and whether MPI agrees."""
 
 import os
-from typing import TYPE_CHECKING, Any, TypeAlias
+from typing import TYPE_CHECKING
 
 from bandhpc.core.errors import InputError
 
 if TYPE_CHECKING:
     from mpi4py import MPI
 
-    Communicator: TypeAlias = MPI.Comm
-else:
-    Communicator = Any  # Importing mpi4py.MPI would initialise MPI.
+type Communicator = MPI.Comm  # not evaluated, since importing mpi4py.MPI would initialise MPI
 
 # Slurm comes last: an mpiexec inside an allocation inherits Slurm's variables, which then count its daemons.
 SIZE_VARIABLES = ("OMPI_COMM_WORLD_SIZE", "PMI_SIZE", "SLURM_STEP_NUM_TASKS")

@@ -193,7 +193,7 @@ class Link:
 
         wait_until(done, spin_seconds)
 
-    def _abort(self, deadline: "_Deadline") -> None:
+    def _abort(self, deadline: _Deadline) -> None:
         try:
             if deadline.last_words:
                 deadline.last_words()

@@ -6,13 +6,12 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import TypeAlias
 
 from bandhpc.core.arrays import whole_number
 from bandhpc.core.errors import InputError
 
-Ranks: TypeAlias = str | int | Iterable[int]
-FilePath: TypeAlias = str | os.PathLike[str]
+type Ranks = str | int | Iterable[int]
+type FilePath = str | os.PathLike[str]
 
 LEVELS = {"debug": logging.DEBUG, "info": logging.INFO, "warning": logging.WARNING, "error": logging.ERROR}
 EVERY_RANK = range(2**31)  # A rank is a C int.

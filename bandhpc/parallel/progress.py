@@ -27,7 +27,7 @@ _listener: ContextVar[Listener | None] = ContextVar("listener", default=None)
 class Progress:
     """Counts `total` units of work, this rank's unless `shared`, and sends no message. Use it in a `with` statement."""
 
-    def __init__(self, team: "Team", label: str, total: float, *, shared: bool = False) -> None:
+    def __init__(self, team: Team, label: str, total: float, *, shared: bool = False) -> None:
         self._label = label
         self._total = total
         self._scope = " on this rank" if team.size > 1 and not shared else ""

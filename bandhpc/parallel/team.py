@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager, nullcontext
 from contextvars import ContextVar
 from functools import partial
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING
 
 import bandhpc.parallel.shutdown  # noqa: F401 (installs its exit hook)
 from bandhpc.core.context import holding
@@ -26,13 +26,11 @@ if TYPE_CHECKING:
 
 __all__ = ["Communicator", "Team", "current_team", "open_team"]
 
-Item = TypeVar("Item")
-Value = TypeVar("Value")
 
 CHECK_SECONDS = 2e-3
 
 logger = logging.getLogger(__name__)
-_current: ContextVar["Team | None"] = ContextVar("team", default=None)
+_current: ContextVar[Team | None] = ContextVar("team", default=None)
 
 
 class Team:
@@ -41,7 +39,7 @@ class Team:
     An error that a method raises under MPI ends the team: if it is caught, it is raised again.
     """
 
-    def __init__(self, link: "Link | None") -> None:
+    def __init__(self, link: Link | None) -> None:
         self._link = link
         self.rank = link.rank if link else 0
         self.size = link.size if link else 1
@@ -50,7 +48,7 @@ class Team:
         self.group = Group(link, None)
         self._groups: dict[int | None, Group] = {None: self.group}
 
-    def allgather(self, value: Value) -> list[Value]:
+    def allgather[Value](self, value: Value) -> list[Value]:
         """A copy of every rank's value, by rank. Values are plain data and arrays, never user code."""
         with self._sharing_errors():
             # A process alone copies too: that may change an array's layout, and with it how BLAS rounds.
@@ -74,7 +72,7 @@ class Team:
         finally:
             self.group = outer
 
-    def map(
+    def map[Item, Value](
         self, function: Callable[[Item], Value], items: Iterable[Item], *, label: str | None = None
     ) -> list[Value]:
         """`function` of each item, in order. Items are dealt to the groups in turn; `label` shows progress."""
@@ -92,7 +90,7 @@ class Team:
         shares = self.allgather(results if group.leads else [])[:: group.size]
         return [shares[index % group.count][index // group.count] for index in range(len(every_item))]
 
-    def farm(self, function: Callable[[int], Value], tasks: int, *, label: str) -> list[Value]:
+    def farm[Value](self, function: Callable[[int], Value], tasks: int, *, label: str) -> list[Value]:
         """`function` of each of range(tasks), in order. Each task goes to the next group that falls idle."""
         group, results = self.group, {}
         with ExitStack() as cleanup, self._sharing_errors():
@@ -111,13 +109,13 @@ class Team:
         results = {task: result for share in shares for task, result in share.items()}
         return [results[task] for task in range(tasks)]
 
-    def alone(self) -> "Team":
+    def alone(self) -> Team:
         """This rank as a team by itself, for a task that it has been dealt. It still stops when the others do."""
         single = Team(None)
         single._outer = self
         return single
 
-    def on_root(self, function: Callable[[], Value]) -> Value:
+    def on_root[Value](self, function: Callable[[], Value]) -> Value:
         """Call `function` on rank 0 only, and return its value on every rank."""
         with self.in_groups(None):
             return self.map(lambda _: function(), [None])[0]
@@ -197,7 +195,7 @@ def open_team(comm: Communicator | None) -> Iterator[Team]:
                 link.leave()
 
 
-def _connect(comm: Communicator) -> "Link":
+def _connect(comm: Communicator) -> Link:
     if found := _why_unusable(comm):
         raise InputError(
             f"comm: expected an mpi4py intracommunicator such as MPI.COMM_WORLD, or None, but found {found}."

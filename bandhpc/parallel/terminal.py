@@ -14,7 +14,7 @@ def stderr_reaches_terminal() -> bool:
         return False
     try:
         return sys.stderr.isatty() or (sys.stderr.fileno() == 2 and _launcher_has_terminal())
-    except (AttributeError, OSError, ValueError):  # no real stderr, or no /proc
+    except AttributeError, OSError, ValueError:  # no real stderr, or no /proc
         return False
 
 

@@ -31,7 +31,7 @@ class Check:
     noisy: bool
 
     @classmethod
-    def of(cls, stage: Stage, runs: Runs, start: int, *, noisy: bool) -> "Check":
+    def of(cls, stage: Stage, runs: Runs, start: int, *, noisy: bool) -> Check:
         """From the runs from `start` on."""
         data = stage.data
         columns = data.columns_in(runs.observables, runs.outputs.shape[1], "the simulator's output")

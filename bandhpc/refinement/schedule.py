@@ -33,7 +33,7 @@ class Schedule:
         initial: int | None = None,
         batch: int | None = None,
         check: int | None = None,
-    ) -> "Schedule":
+    ) -> Schedule:
         least = least_design(parameters)
         if batch is None:
             batch = max(LEAST_BATCH, min(groups, budget // 5) if groups > WIDE_GROUPS else 0)

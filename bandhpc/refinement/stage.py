@@ -86,7 +86,7 @@ class Stage:
             else self._draw(self.likelihood, count, ess=2 * count)
         )
 
-    def moved_since(self, earlier: "Stage") -> float:
+    def moved_since(self, earlier: Stage) -> float:
         """The largest change of a parameter's mean or sd, in sds.
 
         Both posteriors are the same draws under two weights, so the draws' own noise cancels. Strays are

@@ -9,7 +9,6 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from math import ceil
-from typing import TypeVar
 
 import numpy as np
 
@@ -25,8 +24,6 @@ from bandhpc.sampling.target import Calls, CountedLikelihood, Target
 
 WALKERS = 8  # at the cold end of each ladder
 
-Value = TypeVar("Value")
-
 
 @dataclass(frozen=True)
 class Rungs:
@@ -37,7 +34,7 @@ class Rungs:
     offsets: Floats
 
     @classmethod
-    def of(cls, states: Sequence[State], shares: Floats) -> "Rungs":
+    def of(cls, states: Sequence[State], shares: Floats) -> Rungs:
         """Each model's ladder, stretched to the length of the longest."""
         count, parts = max(len(state.settings.betas) for state in states), []
         for state, share in zip(states, shares, strict=True):
@@ -171,7 +168,7 @@ class JointLadders:
     def _draw_models(self, count: int) -> Integers:
         return self._rng.choice(len(self._shares), count, p=self._shares)
 
-    def _by_model(
+    def _by_model[Value](
         self, work: Callable[[int, Integers, CountedLikelihood], Value], models: Integers, replicas: Integers
     ) -> list[tuple[int, Integers, Value]]:
         """`work` on batches of these replicas that are each of one model, in the groups of ranks that it needs."""

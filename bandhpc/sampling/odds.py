@@ -24,7 +24,7 @@ class Probabilities:
     evidence: Estimate  # of the average
 
     @classmethod
-    def of(cls, evidences: Sequence[Estimate], weights: Floats) -> "Probabilities":
+    def of(cls, evidences: Sequence[Estimate], weights: Floats) -> Probabilities:
         """The evidences are independent. One that is unknown counts as 0, and has an infinite error."""
         values, errors = np.array([(each.value, each.error) for each in evidences]).T
         terms = np.fmax(values, -np.inf) + np.log(weights / weights.sum())

@@ -35,10 +35,10 @@ class _Climbers:
     steps: Floats
     settled: Booleans
 
-    def take(self, rows: Integers | Booleans) -> "_Climbers":
+    def take(self, rows: Integers | Booleans) -> _Climbers:
         return _Climbers(*(getattr(self, field.name)[rows] for field in fields(self)))
 
-    def put(self, rows: Booleans, other: "_Climbers") -> None:
+    def put(self, rows: Booleans, other: _Climbers) -> None:
         for field in fields(self):
             getattr(self, field.name)[rows] = getattr(other, field.name)
 

@@ -24,7 +24,7 @@ class Peaks:
     curvatures: Floats  # (M, d), of -ln L along those axes
 
     @classmethod
-    def none(cls, dimension: int) -> "Peaks":
+    def none(cls, dimension: int) -> Peaks:
         return cls(
             np.zeros((0, dimension)),
             np.zeros(0),
@@ -33,7 +33,7 @@ class Peaks:
         )
 
     @classmethod
-    def at(cls, z: Floats, heights: Floats, covariances: Floats) -> "Peaks":
+    def at(cls, z: Floats, heights: Floats, covariances: Floats) -> Peaks:
         """Those of these modes that may hold some of the posterior."""
         variances, axes = np.linalg.eigh(covariances)
         variances = variances.clip(1e-24, 1.0)

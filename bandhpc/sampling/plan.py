@@ -39,7 +39,7 @@ class Plan:
         return max(ceil(DEFAULT_TILES / chains), ranks // chains) * chains
 
     @classmethod
-    def make(cls, target: Target, *, seed: int, chains: int, tiles: int) -> "Plan":
+    def make(cls, target: Target, *, seed: int, chains: int, tiles: int) -> Plan:
         # Without a force a step is one call, and wider tiles spread Python's overhead.
         ladders_per_tile = ceil((8 if target.force or target.dear else 16) / tiles)
         while tiles * ladders_per_tile % chains:

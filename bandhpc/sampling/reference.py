@@ -29,15 +29,15 @@ class References:
     warps: Warps
 
     @classmethod
-    def unwarped(cls, weights: Floats, means: Floats, factors: Floats) -> "References":
+    def unwarped(cls, weights: Floats, means: Floats, factors: Floats) -> References:
         return cls(weights, means, factors, Warps.none(len(means), means.shape[-1]))
 
     @classmethod
-    def standard(cls, dimension: int) -> "References":
+    def standard(cls, dimension: int) -> References:
         return cls.unwarped(np.ones((1, 1)), np.zeros((1, 1, dimension)), np.eye(dimension)[None, None])
 
     @classmethod
-    def joined(cls, parts: Sequence["References"]) -> "References":
+    def joined(cls, parts: Sequence[References]) -> References:
         most = max(part.weights.shape[1] for part in parts)
         padded = [(part, np.minimum(np.arange(most), part.weights.shape[1] - 1)) for part in parts]
         return cls(
@@ -47,7 +47,7 @@ class References:
             Warps.joined([part.warps for part in parts]),
         )
 
-    def take(self, mixtures: Integers) -> "References":
+    def take(self, mixtures: Integers) -> References:
         used = int(np.count_nonzero(self.weights[mixtures], axis=1).max())
         weights, means, factors = (each[mixtures, :used] for each in (self.weights, self.means, self.factors))
         taken = References(weights, means, factors, self.warps.take(mixtures))
@@ -71,7 +71,7 @@ class References:
         rows = (np.sqrt(self.weights[0])[:, None, None] * self.factors[0].mT).reshape(-1, self.dimension)
         return np.asarray(np.linalg.qr(rows, mode="r")).T
 
-    def extended(self, weights: Floats, means: Floats, factors: Floats) -> "References":
+    def extended(self, weights: Floats, means: Floats, factors: Floats) -> References:
         """The first mixture, with more components. Its own give up the weight that those take."""
         return References(
             np.append((1 - weights.sum()) * self.weights[0], weights)[None],

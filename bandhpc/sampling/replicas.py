@@ -21,7 +21,7 @@ class Replicas:
     from_prior: Booleans  # has been at the hot end since it was last at the cold one
 
     @classmethod
-    def joined(cls, tiles: Sequence["Replicas"]) -> "Replicas":
+    def joined(cls, tiles: Sequence[Replicas]) -> Replicas:
         return cls(
             *(np.concatenate(parts, axis=1) for parts in zip(*(t.arrays() for t in tiles), strict=True))
         )
@@ -29,7 +29,7 @@ class Replicas:
     def arrays(self) -> tuple[Floats, Floats, Booleans]:
         return self.z, self.log_likelihood, self.from_prior
 
-    def take(self, slots: Integers | slice, ladders: slice = slice(None)) -> "Replicas":
+    def take(self, slots: Integers | slice, ladders: slice = slice(None)) -> Replicas:
         """A copy of these slots and ladders."""
         parts: list[Any] = [array[slots][:, ladders].copy() for array in self.arrays()]
         return Replicas(*parts)

@@ -26,7 +26,7 @@ class Round:
     marked_ess: float = 0.0
 
     @classmethod
-    def afresh(cls, number: int = 1, scans: int = FIRST_SCANS, tuned_on: int = 0) -> "Round":
+    def afresh(cls, number: int = 1, scans: int = FIRST_SCANS, tuned_on: int = 0) -> Round:
         return cls(number, -max(scans // 8, 4), scans, tuned_on)
 
     @property
@@ -38,7 +38,7 @@ class Round:
         """Whether it adds to the last round's trace, under the same settings."""
         return self.start > 0
 
-    def following(self, found: Diagnostics, target: Target) -> "Round":
+    def following(self, found: Diagnostics, target: Target) -> Round:
         # A reference has d^2 / 2 numbers to learn. A force makes up for a rough one.
         needed = max(100, 4 * target.dimension) if target.force else max(300, target.dimension**2)
         sizes = sorted(found.bulk_ess)
@@ -65,7 +65,7 @@ class Round:
         mark = (self.stop, found.least_ess) if doubled else (self.marked_scans, self.marked_ess)
         return Round(self.number + 1, self.stop, self.stop + more, self.tuned_on, *mark)
 
-    def within(self, scans: int, recorded: int) -> "Round | None":
+    def within(self, scans: int, recorded: int) -> Round | None:
         """Cut to this many scans; or None, if it would then give little more than the `recorded` ones."""
         stop = min(self.stop, self.start + scans)
         return replace(self, stop=stop) if stop == self.stop or stop >= 1.1 * recorded else None

@@ -40,11 +40,11 @@ class Settings:
     hamiltonian_share: float  # of the scans
 
     @classmethod
-    def stacked(cls, parts: Sequence["Settings"]) -> "Settings":
+    def stacked(cls, parts: Sequence[Settings]) -> Settings:
         """What all rows have in common comes from the last part."""
         rows: dict[str, Any] = {n: np.concatenate([getattr(part, n) for part in parts]) for n in _ROW_ARRAYS}
         return replace(parts[-1], references=References.joined([part.references for part in parts]), **rows)
 
-    def take(self, rows: Integers) -> "Settings":
+    def take(self, rows: Integers) -> Settings:
         taken: dict[str, Any] = {name: getattr(self, name)[rows] for name in _ROW_ARRAYS}
         return replace(self, references=self.references.take(rows), **taken)

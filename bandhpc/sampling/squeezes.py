@@ -25,15 +25,15 @@ class Squeezes:
     strengths: Floats
 
     @classmethod
-    def none(cls, count: int, dimension: int) -> "Squeezes":
+    def none(cls, count: int, dimension: int) -> Squeezes:
         return cls(np.zeros((count, 1, dimension)), np.full((count, 1, dimension), STRAIGHT))
 
     @classmethod
-    def joined(cls, parts: Sequence["Squeezes"]) -> "Squeezes":
+    def joined(cls, parts: Sequence[Squeezes]) -> Squeezes:
         return cls(np.concatenate([p.middles for p in parts]), np.concatenate([p.strengths for p in parts]))
 
     @classmethod
-    def fitted(cls, v: Floats, effective: float) -> "Squeezes":
+    def fitted(cls, v: Floats, effective: float) -> Squeezes:
         """For draws (n, d) that are worth `effective` independent ones: whatever makes each coordinate most normal."""
         low, middle, high = np.sort(v, axis=0)[[len(v) // 6, len(v) // 2, -1 - len(v) // 6]]
         strengths = STRENGTHS[:, None] / np.maximum((high - low) / 2, 0.05 * v.std(axis=0))
@@ -44,7 +44,7 @@ class Squeezes:
         best = np.take_along_axis(strengths, gains.argmax(axis=0)[None], axis=0)
         return cls((heavy * middle)[None, None], np.where(heavy, best, STRAIGHT)[None])
 
-    def take(self, rows: Integers) -> "Squeezes":
+    def take(self, rows: Integers) -> Squeezes:
         return Squeezes(self.middles[rows], self.strengths[rows])
 
     @cached_property

@@ -82,7 +82,7 @@ class Calls:
     total: int = 0
     failed: int = 0
 
-    def __add__(self, other: "Calls") -> "Calls":
+    def __add__(self, other: Calls) -> Calls:
         return Calls(self.total + other.total, self.failed + other.failed)
 
 

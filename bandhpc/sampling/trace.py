@@ -3,14 +3,11 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from math import prod
-from typing import TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
 from bandhpc.core.arrays import Floats
-
-Number = TypeVar("Number", bound=np.generic)
 
 SERIES = ("z", "log_likelihood", "walker_log_weights", "draw_log_weights")
 
@@ -32,13 +29,13 @@ class Trace:
     round_trips: int
 
     @classmethod
-    def side_by_side(cls, tiles: Sequence["Trace"]) -> "Trace":
+    def side_by_side(cls, tiles: Sequence[Trace]) -> Trace:
         return _concatenated(tiles, axis=2)
 
-    def followed_by(self, later: "Trace") -> "Trace":
+    def followed_by(self, later: Trace) -> Trace:
         return replace(_concatenated([self, later], axis=0), scans=self.scans + later.scans)
 
-    def thinned(self, stride: int) -> "Trace":
+    def thinned(self, stride: int) -> Trace:
         step = stride // self.stride
         z, log_likelihood, walkers, draws = (getattr(self, name)[step - 1 :: step] for name in SERIES)
         return Trace(z, log_likelihood, walkers, draws, self.scans, stride, self.round_trips)
@@ -57,7 +54,7 @@ class Trace:
         return self.log_likelihood[:, : self.log_likelihood.shape[1] - self.walkers + 1]
 
 
-def as_chains(series: NDArray[Number], chains: int) -> NDArray[Number]:
+def as_chains[Number: np.generic](series: NDArray[Number], chains: int) -> NDArray[Number]:
     """(scan, walker, ladder, ...) as (chain, draw, ...).
 
     A chain is the walkers of a group of ladders, end to end: each walker's draws stay in order, so that any

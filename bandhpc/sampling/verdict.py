@@ -34,7 +34,7 @@ class Earlier:
     summit: float = np.inf  # in a funnel: the ln L that its deepest draws reached
 
     @classmethod
-    def of(cls, trace: Trace, evidence: Estimate, warps: Warps) -> "Earlier":
+    def of(cls, trace: Trace, evidence: Estimate, warps: Warps) -> Earlier:
         if not warps.evens_a_funnel(trace.z.reshape(-1, trace.z.shape[-1])):
             return cls(evidence)
         return cls(evidence, float(np.quantile(trace.cold_log_likelihood, 1 - DEEPEST)))

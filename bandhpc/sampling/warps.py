@@ -33,7 +33,7 @@ class Warps:
     squeezes: Squeezes
 
     @classmethod
-    def none(cls, count: int, dimension: int) -> "Warps":
+    def none(cls, count: int, dimension: int) -> Warps:
         terms, depths = np.zeros((count, 0, DEGREE), dtype=np.int64), np.zeros(count, dtype=np.int64)
         ones = np.ones((count, dimension))
         return cls(
@@ -46,7 +46,7 @@ class Warps:
         )
 
     @classmethod
-    def joined(cls, parts: Sequence["Warps"]) -> "Warps":
+    def joined(cls, parts: Sequence[Warps]) -> Warps:
         most = max(part.terms.shape[1] for part in parts)
 
         def padded(array: Floats | Integers) -> Floats | Integers:
@@ -58,7 +58,7 @@ class Warps:
         centres, sds, terms, coefficients, depths = map(np.concatenate, zip(*each, strict=True))
         return cls(centres, sds, terms, coefficients, depths, Squeezes.joined([p.squeezes for p in parts]))
 
-    def take(self, rows: Integers) -> "Warps":
+    def take(self, rows: Integers) -> Warps:
         most = self.terms.shape[1] if self.depths[rows].any() else 0
         terms, coefficients = self.terms[rows, :most], self.coefficients[rows, :most]
         return Warps(

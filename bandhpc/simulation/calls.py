@@ -29,7 +29,7 @@ class Call(NamedTuple):
     log: str
 
     @classmethod
-    def of(cls, run: int, theta: Floats, outcome: Outcome, seconds: float) -> "Call":
+    def of(cls, run: int, theta: Floats, outcome: Outcome, seconds: float) -> Call:
         if isinstance(outcome, Failure):
             return cls(run, theta.tolist(), _NONE, _NONE, seconds, outcome.reason, outcome.log)
         mean = mean_of(outcome)
@@ -42,7 +42,7 @@ class Call(NamedTuple):
         return self._asdict() | {name: encoded(getattr(self, name)) for name in _ARRAYS}
 
     @classmethod
-    def from_record(cls, record: dict[str, Any]) -> "Call":
+    def from_record(cls, record: dict[str, Any]) -> Call:
         """Older journals hold lists of numbers."""
         read = decoded if isinstance(record["outputs"], str) else np.array
         return cls(**record)._replace(outputs=read(record["outputs"]), sd=read(record["sd"]))

@@ -94,7 +94,7 @@ def _source(function: Any) -> str:
     if function.__code__.co_name != "<lambda>":
         try:
             return ast.unparse(ast.parse(textwrap.dedent(inspect.getsource(function.__code__))))
-        except (OSError, SyntaxError):
+        except OSError, SyntaxError:
             pass
     return _compiled(function.__code__)
 

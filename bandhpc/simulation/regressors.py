@@ -1,11 +1,10 @@
 """Fitted models of other packages as predictors. Each is known by its methods, and none is imported."""
 
-import inspect
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from importlib import import_module
 from importlib.util import find_spec
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 
@@ -14,10 +13,9 @@ from bandhpc.core.errors import InputError
 from bandhpc.core.gaussian import Gaussian
 from bandhpc.core.names import Names, as_names
 from bandhpc.core.predictor import Predictor
+from bandhpc.core.signatures import parameters_of
 from bandhpc.simulation.fitted import FittedPredictor, not_negative
 from bandhpc.simulation.surmise_emulator import SurmiseEmulator
-
-Value = TypeVar("Value")
 
 
 def adapted(given: Any) -> Any:
@@ -66,7 +64,7 @@ class Regressors(FittedPredictor):
         return Gaussian(mean, sd=None if exact else np.sqrt(not_negative(np.hstack(variances), mean)))
 
 
-def _common(stated: Sequence[Value | None]) -> Value | None:
+def _common[Value](stated: Sequence[Value | None]) -> Value | None:
     """What the regressors say of their inputs, if any does."""
     found = list(dict.fromkeys(filter(None, stated)))
     if len(found) > 1:
@@ -130,7 +128,7 @@ def _sklearn_part(fitted: Any, place: str, names: Names | None) -> _Part:
 
 
 def _has_variances(regressor: Any) -> bool:
-    return hasattr(regressor, "predict") and "return_std" in inspect.signature(regressor.predict).parameters
+    return hasattr(regressor, "predict") and "return_std" in parameters_of(regressor.predict)
 
 
 def _feature_names(fitted: Any, place: str) -> Names | None:

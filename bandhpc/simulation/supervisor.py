@@ -83,7 +83,7 @@ def _children() -> list[int]:
     try:
         os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
         entries = filter(str.isdigit, os.listdir("/proc"))  # noqa: PTH208 (as would pathlib)
-    except (OSError, AttributeError):
+    except OSError, AttributeError:
         return []
     return [int(entry) for entry in entries if _parent(entry) == os.getpid()]
 
@@ -92,7 +92,7 @@ def _parent(process: str) -> int | None:
     try:
         with open(f"/proc/{process}/stat", "rb") as stat:  # noqa: PTH123
             return int(stat.read().rpartition(b")")[2].split()[1])
-    except (OSError, IndexError):
+    except OSError, IndexError:
         return None
 
 

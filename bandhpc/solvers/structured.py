@@ -57,7 +57,7 @@ class Solver:
                 densities = batched_log_density(residuals, matrices, least_share=least_share)
                 if not np.isnan(densities).any():
                     return densities
-            except (np.linalg.LinAlgError, InputError):
+            except np.linalg.LinAlgError, InputError:
                 pass  # taking them one at a time finds the point and the reason
         products, log_determinants = self.products(residuals[:, None], parts, keys)
         result: Floats = -(products[:, 0, 0] + log_determinants + size * LOG_TWO_PI) / 2

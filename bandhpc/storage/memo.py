@@ -21,8 +21,8 @@ WORTH_KEEPING_SECONDS = 1e-3
 FLUSH_SECONDS = 2.0
 
 logger = logging.getLogger(__name__)
-fits: ContextVar["Memo | None"] = ContextVar("fits", default=None)
-likelihoods: ContextVar["Memo | None"] = ContextVar("likelihoods", default=None)
+fits: ContextVar[Memo | None] = ContextVar("fits", default=None)
+likelihoods: ContextVar[Memo | None] = ContextVar("likelihoods", default=None)
 
 
 class Memo:

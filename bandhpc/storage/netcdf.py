@@ -27,7 +27,7 @@ class Group:
     arrays: Mapping[str, NDArray[Any]]
     axes: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
     labels: Mapping[str, NDArray[Any]] = field(default_factory=dict)  # of the entries along an axis
-    groups: Mapping[str, "Group"] = field(default_factory=dict)  # within it
+    groups: Mapping[str, Group] = field(default_factory=dict)  # within it
 
 
 def write(path: Path, kind: str, metadata: Mapping[str, Any], groups: Mapping[str, Group]) -> None:

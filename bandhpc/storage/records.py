@@ -3,14 +3,12 @@
 from collections.abc import Mapping
 from dataclasses import fields, is_dataclass
 from math import prod
-from typing import Any, TypeVar, get_type_hints
+from typing import Any, get_type_hints
 
 import numpy as np
 
 from bandhpc.core.arrays import Floats
 from bandhpc.storage.netcdf import Arrays
-
-Record = TypeVar("Record")
 
 
 def flatten(record: Any, prefix: str = "") -> tuple[dict[str, Any], Arrays]:
@@ -30,7 +28,7 @@ def flatten(record: Any, prefix: str = "") -> tuple[dict[str, Any], Arrays]:
     return values, arrays
 
 
-def restore(kind: type[Record], flat: Mapping[str, Any], prefix: str = "") -> Record:
+def restore[Record](kind: type[Record], flat: Mapping[str, Any], prefix: str = "") -> Record:
     """The record whose flattened values and arrays are in `flat`. Its sequences are tuples."""
     parts: dict[str, Any] = {}
     for name, hint in get_type_hints(kind).items():
@@ -54,7 +52,7 @@ def pack(record: Any) -> tuple[dict[str, Any], Floats]:
     )
 
 
-def unpack(kind: type[Record], description: Mapping[str, Any], numbers: Floats) -> Record:
+def unpack[Record](kind: type[Record], description: Mapping[str, Any], numbers: Floats) -> Record:
     flat, start = dict(description["values"]), 0
     for key, dtype, shape in description["layout"]:
         flat[key] = numbers[start : start + prod(shape)].astype(dtype).reshape(shape)

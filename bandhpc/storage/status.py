@@ -28,10 +28,10 @@ class Status:
     ranks: int = 1
 
     @classmethod
-    def read(cls, file: Path) -> "Status | None":
+    def read(cls, file: Path) -> Status | None:
         try:
             return cls(**json.loads(file.read_text()))
-        except (OSError, ValueError):
+        except OSError, ValueError:
             return None
 
     def write(self, file: Path, *, now: bool = False) -> None:

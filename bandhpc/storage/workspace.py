@@ -18,7 +18,7 @@ from bandhpc.storage import memo
 from bandhpc.storage.files import replacing
 from bandhpc.storage.status import Status
 
-_current: ContextVar["Workspace | None"] = ContextVar("workspace", default=None)
+_current: ContextVar[Workspace | None] = ContextVar("workspace", default=None)
 
 
 class Workspace:
@@ -36,7 +36,7 @@ class Workspace:
         """Which problem the stored likelihoods are of."""
         try:
             found: dict[str, Any] = json.loads((self.folder / "problem.json").read_text())
-        except (OSError, ValueError):
+        except OSError, ValueError:
             return None
         return found
 

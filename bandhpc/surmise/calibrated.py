@@ -89,7 +89,7 @@ class prediction:
     info: dict[str, Any]
 
     @classmethod
-    def of(cls, surrogate: Surrogate, x: Any, theta: Floats, y: Floats | None, seed: int) -> "prediction":
+    def of(cls, surrogate: Surrogate, x: Any, theta: Floats, y: Floats | None, seed: int) -> prediction:
         each = emulated.prediction(surrogate, x, theta[:: (len(theta) - 1) // PREDICTED_DRAWS + 1])
         means, draws = each.mean(), each.draws(np.random.default_rng(seed))
         info = {"mean": means.mean(axis=1), "var": means.var(axis=1) + each.var().mean(axis=1), "rnd": draws}
@@ -140,7 +140,7 @@ class prediction:
         Archive({}, arrays).write(filename, "calibrator's prediction")
 
     @classmethod
-    def load_from(cls, filename: PathLike) -> "prediction":
+    def load_from(cls, filename: PathLike) -> prediction:
         arrays = Archive.read(filename, "calibrator's prediction").arrays
         return cls({key: tuple(value) if key == "coverage" else value for key, value in arrays.items()})
 

@@ -172,7 +172,7 @@ class calibrator:
         emu: Any = None,
         clf: Any = None,
         comm: Communicator | None = None,
-    ) -> "calibrator":
+    ) -> calibrator:
         """`theta.lpdf` and `fit` need `thetaprior` again, and any `clf`. Give `emu` unless bandhpc fitted it."""
         archive, loaded = Archive.read(filename, "calibrator"), cls.__new__(cls)
         values, arrays = archive.values, archive.arrays

@@ -101,7 +101,7 @@ class prediction:
         archive.write(filename, "emulator's prediction")
 
     @classmethod
-    def load_from(cls, filename: PathLike) -> "prediction":
+    def load_from(cls, filename: PathLike) -> prediction:
         archive = Archive.read(filename, "emulator's prediction")
         return cls(
             archive.fit(), archive.x("x"), archive.arrays["theta"], return_grad=archive.values["return_grad"]

@@ -127,7 +127,7 @@ class emulator:
         theta: ArrayLike | None = None,
         thetachoices: ArrayLike | None = None,
         choicescost: ArrayLike | None = None,
-        cal: "calibrator | None" = None,
+        cal: calibrator | None = None,
         args: Args = None,
         overwrite: bool = False,
         removereps: bool | None = None,
@@ -191,7 +191,7 @@ class emulator:
         self,
         x: ArrayLike | None = None,
         theta: ArrayLike | None = None,
-        cal: "calibrator | None" = None,
+        cal: calibrator | None = None,
         options: Args = None,
     ) -> None:
         """Drop these rows of x, the runs at these theta, and those that `cal` rules out by far, and fit again."""
@@ -209,7 +209,7 @@ class emulator:
         archive.write(filename, "emulator")
 
     @classmethod
-    def load_from(cls, filename: PathLike, *, comm: Communicator | None = None) -> "emulator":
+    def load_from(cls, filename: PathLike, *, comm: Communicator | None = None) -> emulator:
         """`comm` is for later fits."""
         archive = Archive.read(filename, "emulator")
         loaded = cls.of(archive.fit(), comm, archive.values["args"])
@@ -217,7 +217,7 @@ class emulator:
         return loaded
 
     @classmethod
-    def of(cls, fitted: Fitted, comm: Communicator | None, args: dict[str, Any]) -> "emulator":
+    def of(cls, fitted: Fitted, comm: Communicator | None, args: dict[str, Any]) -> emulator:
         made = cls.__new__(cls)
         made._start(comm, args)
         made._recipe, made._surrogate, made.warnings = fitted.recipe, fitted, list(fitted.warnings)

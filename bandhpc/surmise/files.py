@@ -30,7 +30,7 @@ class Archive:
     arrays: netcdf.Arrays = field(default_factory=dict)
 
     @classmethod
-    def read(cls, filename: PathLike, kind: str) -> "Archive":
+    def read(cls, filename: PathLike, kind: str) -> Archive:
         if (path := Path(filename)).is_file():
             with path.open("rb") as file:
                 if file.read(1) == PICKLE:

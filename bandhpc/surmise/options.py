@@ -23,7 +23,7 @@ class Options:
     rmthetafirst: bool = True
     autofit: bool = True
 
-    def updated(self, options: Args) -> tuple["Options", list[str]]:
+    def updated(self, options: Args) -> tuple[Options, list[str]]:
         """With notices of the options that mean nothing."""
         given = {key.lower(): value for key, value in as_args(options, "options").items()}
         known = [field.name for field in fields(self)]

@@ -30,7 +30,7 @@ class Fitted:
         self.warnings = [*notices, *predictor.warnings]
 
     @classmethod
-    def of(cls, recipe: Recipe, comm: Communicator | None) -> "Fitted":
+    def of(cls, recipe: Recipe, comm: Communicator | None) -> Fitted:
         runs = recipe.runs()[0]
         if recipe.method in ("GPy", "GPpy"):
             with open_team(comm) as team:

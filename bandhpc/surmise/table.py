@@ -19,7 +19,7 @@ class Table:
     sd: Floats | None  # (n, m)
 
     @classmethod
-    def of(cls, x: ArrayLike | None, theta: ArrayLike, f: ArrayLike, sd: ArrayLike | None = None) -> "Table":
+    def of(cls, x: ArrayLike | None, theta: ArrayLike, f: ArrayLike, sd: ArrayLike | None = None) -> Table:
         """Without x, the rows are numbered."""
         points, outputs = as_theta(theta), as_floats(f, "f")
         rows = None if x is None else as_x(x)
@@ -33,7 +33,7 @@ class Table:
             )
         return cls(np.arange(shape[0])[:, None] if rows is None else rows, points, outputs, None).with_sd(sd)
 
-    def with_sd(self, sd: ArrayLike | None) -> "Table":
+    def with_sd(self, sd: ArrayLike | None) -> Table:
         if sd is None:
             return self
         errors = as_floats(sd, "simsd")
@@ -65,18 +65,18 @@ class Table:
                 )
         return np.array([rows[0] for rows in found])
 
-    def with_runs(self, more: "Table", *, repeats: bool) -> "Table":
+    def with_runs(self, more: Table, *, repeats: bool) -> Table:
         """Unless there may be `repeats`, a run at a known theta replaces the old one."""
         theta, places = _merged(self.theta, more.theta, repeats)
         sd = None if self.sd is None or more.sd is None else _placed(self.sd.T, more.sd.T, places).T
         return Table(self.x, theta, _placed(self.f.T, more.f.T, places).T, sd)
 
-    def with_rows(self, more: "Table", *, repeats: bool) -> "Table":
+    def with_rows(self, more: Table, *, repeats: bool) -> Table:
         x, places = _merged(self.x, more.x, repeats)
         sd = None if self.sd is None or more.sd is None else _placed(self.sd, more.sd, places)
         return Table(x, self.theta, _placed(self.f, more.f, places), sd)
 
-    def only(self, rows: Booleans, runs: Booleans) -> "Table":
+    def only(self, rows: Booleans, runs: Booleans) -> Table:
         entries = np.ix_(rows, runs)
         return Table(
             self.x[rows], self.theta[runs], self.f[entries], None if self.sd is None else self.sd[entries]

@@ -42,7 +42,7 @@ class Peaks:
     sizes = (2, 4, 6)
 
     @classmethod
-    def make(cls) -> "Peaks":
+    def make(cls) -> Peaks:
         return cls(bh.Data(spectrum(np.array([1.2, 0.3, 0.28, 0.7])), sd=NOISE))
 
     def models(self) -> list[bh.Model]:
@@ -83,7 +83,7 @@ class Polynomials:
     sizes = (2, 3, 4)
 
     @classmethod
-    def make(cls) -> "Polynomials":
+    def make(cls) -> Polynomials:
         return cls(bh.Data(0.5 + X + 0.2 * X**2, sd=0.05))
 
     def models(self) -> list[bh.Model]:

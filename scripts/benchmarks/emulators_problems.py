@@ -28,7 +28,7 @@ class HoldOut:
     @classmethod
     def split(
         cls, name: str, runs: bh.Runs, held: Booleans, data: bh.Data, wild: tuple[int, ...] = ()
-    ) -> "HoldOut":
+    ) -> HoldOut:
         parts = (
             bh.Runs(runs.theta[rows], runs.outputs[rows], sd=None if runs.sd is None else runs.sd[rows])
             for rows in (~held, held)

@@ -42,7 +42,7 @@ class Density:
     prior: bh.Prior  # of independent parameters
 
     @classmethod
-    def of(cls, model: bh.Model, data: bh.Data) -> "Density":
+    def of(cls, model: bh.Model, data: bh.Data) -> Density:
         posterior = bh.Posterior(model, data)
         return cls(posterior.log_likelihood, posterior.prior)
 
@@ -61,12 +61,12 @@ class Stage:
     note: str = ""
 
     @classmethod
-    def weighted(cls, theta: Floats, log_weights: Floats, log_evidence: float, error: float) -> "Stage":
+    def weighted(cls, theta: Floats, log_weights: Floats, log_evidence: float, error: float) -> Stage:
         weights = softmax(log_weights)
         return cls(theta, weights, float(1 / (weights**2).sum()), float(log_evidence), float(error))
 
     @classmethod
-    def of_chains(cls, chains: Floats, **more: Any) -> "Stage":
+    def of_chains(cls, chains: Floats, **more: Any) -> Stage:
         """(chain, draw, p). Chains that trade states each look uncorrelated, so their mean is judged."""
         series, theta = np.moveaxis(chains, 2, 0), chains.reshape(-1, chains.shape[2])
         shares = variance_of_mean(series.mean(axis=1, keepdims=True)) / series.var(axis=(1, 2))

@@ -22,7 +22,7 @@ class Sims:
     observables: tuple[str, ...]
 
     @classmethod
-    def read(cls) -> "Sims":
+    def read(cls) -> Sims:
         if "BANDHPC_DATA" not in os.environ:
             raise SystemExit("Set BANDHPC_DATA to the folder that holds sims/. See docs/performance.md.")
         folder = Path(os.environ["BANDHPC_DATA"]) / "sims"

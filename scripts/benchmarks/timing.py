@@ -4,18 +4,15 @@ import signal
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import TypeVar
 
 from threadpoolctl import threadpool_limits
-
-Value = TypeVar("Value")
 
 
 class OutOfTime(BaseException):
     """No Exception, so that the code that it interrupts does not catch it."""
 
 
-def timed(work: Callable[[], Value]) -> tuple[Value, float]:
+def timed[Value](work: Callable[[], Value]) -> tuple[Value, float]:
     """The result and its CPU seconds, on one thread."""
     with threadpool_limits(1):
         start = time.process_time()

@@ -77,7 +77,7 @@ class Coverage:
     most: float
 
     @classmethod
-    def of(cls, pulls: Floats, level: float, false_alarm: float) -> "Coverage":
+    def of(cls, pulls: Floats, level: float, false_alarm: float) -> Coverage:
         least, most = np.divide(stats.binom.interval(1 - false_alarm, len(pulls), level), len(pulls))
         return cls(level, np.mean(np.abs(pulls) <= ndtri((1 + level) / 2)), least, most)
 

@@ -98,7 +98,7 @@ class Tally:
     expected: float  # runs with a z-score over the limit, by chance
 
     @classmethod
-    def of(cls, known: Known, runs: Sequence[Run], raised: int = 0) -> "Tally":
+    def of(cls, known: Known, runs: Sequence[Run], raised: int = 0) -> Tally:
         sizes = [each.ess for each in runs if each.scores]
         return cls(
             runs, raised, len(sizes) * chance_of_excess(known, int(np.median(sizes))) if sizes else 0.0

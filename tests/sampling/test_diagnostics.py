@@ -12,7 +12,7 @@ from bandhpc.parallel.team import open_team
 from bandhpc.sampling import diagnostics
 from bandhpc.sampling.evidence import UNKNOWN, Estimate
 from bandhpc.sampling.trace import Trace
-from bandhpc.sampling.verdict import diagnose
+from bandhpc.sampling.verdict import Earlier, diagnose
 
 
 def autoregressive(rng, correlation, shape):
@@ -48,9 +48,11 @@ def trace_of(z, seed=0):
     return Trace(z[..., None], np.zeros((scans, walkers + 1, ladders)), *weights, scans, 1, round_trips=100)
 
 
-def shortfalls(trace, ess=1000, before=UNKNOWN):
+def shortfalls(trace, ess=1000, before=UNKNOWN, summit=np.inf):
     with open_team(None) as team:
-        return " ".join(diagnose(trace, np.array([0.0, 1.0]), 4, team, before).shortfalls(ess, ["a"]))
+        return " ".join(
+            diagnose(trace, np.array([0.0, 1.0]), 4, team, Earlier(before, summit)).shortfalls(ess, ["a"])
+        )
 
 
 @pytest.fixture
@@ -104,6 +106,14 @@ def test_evidences_that_disagree_fail(z):
 def test_an_evidence_that_the_last_tuning_moved_fails(z):
     assert "moved from -0.50 to" in shortfalls(trace_of(z), before=Estimate(-0.5, 0.1))
     assert shortfalls(trace_of(z), before=Estimate(-0.3, 0.1)) == ""
+
+
+def test_draws_that_go_deeper_into_a_funnel_than_before_fail(z):
+    trace = trace_of(z)
+    heights = np.random.default_rng(0).random(trace.log_likelihood.shape)
+    trace = replace(trace, log_likelihood=heights)
+    assert "deeper in it" in shortfalls(trace, summit=0.97)
+    assert "deeper in it" not in shortfalls(trace, summit=0.998)
 
 
 def test_normal_scores_are_those_of_scipys_ranks():

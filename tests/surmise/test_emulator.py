@@ -63,7 +63,7 @@ def test_the_parts_of_a_prediction_agree_and_are_saved(method, tmp_path):
     np.testing.assert_allclose(slope, rise, atol=0.05 * np.abs(rise).max())
 
     outputs = curve(X[::-1], NEW[:1])[:, 0]
-    laws = map(stats.multivariate_normal, found.mean().T, found.covx() + 0.01 * np.eye(6))
+    laws = map(stats.multivariate_normal, found.mean().T, found.covx() + 0.01 * np.eye(6), strict=True)
     np.testing.assert_allclose(found.lpdf(outputs, {"addvar": 0.01}), [[law.logpdf(outputs)] for law in laws])
 
     emu.save_to(tmp_path / "emu.pkl")

@@ -25,7 +25,7 @@ def outputs(line):
 
 def require_likelihood(fitted, line, means, covs, rows=slice(None), x=None):
     data = bh.Data(line.y[rows], sd=0.3, x=x)
-    laws = map(stats.multivariate_normal, means, np.add(covs, data.cov))
+    laws = map(stats.multivariate_normal, means, np.add(covs, data.cov), strict=True)
     found = bh.Posterior(bh.Model(fitted, PRIOR), data).log_likelihood(POINTS)
     np.testing.assert_allclose(found, [law.logpdf(data.y) for law in laws], rtol=1e-9)
 

@@ -123,7 +123,7 @@ def _output_named(named: Path) -> Path:
     return read_study(named, needs_data=False).output
 
 
-def _result_named(named: Path) -> "Result | Average":
+def _result_named(named: Path) -> Result | Average:
     """A study file stands for its output, with a warning if that is of an earlier state of the study."""
     from bandhpc.calibration.result_file import load
     from bandhpc.cli.running.stamp import changes_since

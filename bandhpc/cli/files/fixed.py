@@ -26,7 +26,7 @@ class StudyPrediction:
     column: str | None  # of a table that holds several predictions
 
     @classmethod
-    def read(cls, model: Section) -> "StudyPrediction":
+    def read(cls, model: Section) -> StudyPrediction:
         if not isinstance(model.value("prediction"), list):
             return cls(model.path("prediction"), model.text("column") if "column" in model else None)
         if "column" in model:

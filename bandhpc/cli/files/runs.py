@@ -41,7 +41,7 @@ class RunTables:
     place: str  # of the model's keys
 
     @classmethod
-    def read(cls, model: Section) -> "RunTables":
+    def read(cls, model: Section) -> RunTables:
         is_jetscape = "format" in model and model.choice("format", ("table", "jetscape")) == "jetscape"
         for key in (key for key in ("outputs_sd", "runs_in", *_NAME_KEYS) if is_jetscape and key in model):
             raise InputError(f"{model.place(key)}: this key has no meaning in JETSCAPE's format.")

@@ -21,7 +21,7 @@ class StudyPlugin:
     place: str
 
     @classmethod
-    def read(cls, owner: Section, key: str, kind: Kind, reserved: Collection[str] = ()) -> "StudyPlugin":
+    def read(cls, owner: Section, key: str, kind: Kind, reserved: Collection[str] = ()) -> StudyPlugin:
         """`reserved` are keys for bandhpc itself, and not for the plug-in."""
         if isinstance(owner.value(key), dict):
             keys = owner.section(key)
@@ -33,7 +33,7 @@ class StudyPlugin:
     @classmethod
     def if_given(
         cls, owner: Section, key: str, kind: Kind, reserved: Collection[str] = ()
-    ) -> "StudyPlugin | None":
+    ) -> StudyPlugin | None:
         return cls.read(owner, key, kind, reserved) if key in owner else None
 
 

@@ -34,7 +34,7 @@ class Section:
     prefix: str = ""
 
     @classmethod
-    def read(cls, file: Path) -> "Section":
+    def read(cls, file: Path) -> Section:
         if file.suffix == ".nc":
             raise InputError(
                 f"{file}: expected a study file, such as study.toml, but this is the name of a result."
@@ -153,13 +153,13 @@ class Section:
             return self.path(key)
         return as_names(self.texts(key), None, self.place(key))
 
-    def section(self, key: str) -> "Section":
+    def section(self, key: str) -> Section:
         value = self.value(key)
         if not isinstance(value, dict):
             raise self.refusal(key, "a table of keys")
         return Section(self.file, value, f"{self.prefix}{key}.")
 
-    def sections(self, key: str) -> list["Section"]:
+    def sections(self, key: str) -> list[Section]:
         """The tables headed [[key]], or the one headed [key]."""
         value = self.value(key)
         tables = value if isinstance(value, list) else [value]

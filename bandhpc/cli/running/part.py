@@ -35,7 +35,7 @@ class Part:
     data: Data | None = None  # that its problem brings
 
     @classmethod
-    def load(cls, stated: StudyModel, inputs: ModelInputs) -> "Part":
+    def load(cls, stated: StudyModel, inputs: ModelInputs) -> Part:
         part = cls(
             stated,
             inputs,
@@ -49,7 +49,7 @@ class Part:
             return part._completed_by(*load_problem(source.problem))
         return replace(part, simulator=load_simulator(source))
 
-    def _completed_by(self, model: Model, data: Data) -> "Part":
+    def _completed_by(self, model: Model, data: Data) -> Part:
         """What the study states takes the place of the problem's own."""
         assert isinstance(model.predictor, BaseSimulator)
         keys, prior = self.stated.keys, self.inputs.prior

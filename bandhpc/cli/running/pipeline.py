@@ -45,7 +45,7 @@ class Pipeline:
     @classmethod
     def open(
         cls, file: Path, log_flags: LogOptions, progress: str, comm: Communicator | None, *, needs_data: bool
-    ) -> "Pipeline":
+    ) -> Pipeline:
         configure_logging(ranks="off")  # until the study has said where the log goes
         with open_team(comm) as team:
             study = team.on_root(lambda: read_study(file, needs_data=needs_data))
@@ -53,7 +53,9 @@ class Pipeline:
             configure_logging(**log_options, progress=progress, switch=study.log_switch)
             inputs = team.on_root(lambda: read_inputs(study))
             with located(file):
-                parts = list(map(Part.load, [each for each in study.models if each.needed], inputs.models))
+                parts = list(
+                    map(Part.load, [each for each in study.models if each.needed], inputs.models, strict=True)
+                )
                 return cls(study, data_of(parts, inputs.data), parts, load_method_and_moves(study), comm)
 
     def calibrate(self) -> Result | Average:

@@ -38,7 +38,7 @@ class Nuclei:
     sd: Floats
 
     @classmethod
-    def measured(cls, *, even_even: bool = True) -> "Nuclei":
+    def measured(cls, *, even_even: bool = True) -> Nuclei:
         from periodictable import H, constants, mass, util
 
         rows = []
@@ -53,10 +53,10 @@ class Nuclei:
         wanted = (x >= LEAST_NUCLEONS).all(axis=1) & ((x % 2 == 0).all(axis=1) | (not even_even))
         return cls(x, MEV_PER_DALTON * binding, MEV_PER_DALTON * sd).where(wanted)
 
-    def where(self, chosen: Booleans) -> "Nuclei":
+    def where(self, chosen: Booleans) -> Nuclei:
         return Nuclei(self.x[chosen], self.binding[chosen], self.sd[chosen])
 
-    def split(self) -> tuple["Nuclei", "Nuclei"]:
+    def split(self) -> tuple[Nuclei, Nuclei]:
         """Four fifths to fit, and a fifth drawn at random to hold out."""
         held = np.random.default_rng(0).permutation(len(self.x)) % 5 == 0
         return self.where(~held), self.where(held)

@@ -23,7 +23,7 @@ class _Sheet:
     rows: list[Line]
 
     @classmethod
-    def read(cls, path: Path) -> "_Sheet":
+    def read(cls, path: Path) -> _Sheet:
         sheet = cls(path, {}, [])
         for line, text in read_lines(path):
             if COMMENT.match(text):

@@ -88,7 +88,7 @@ def read_numbers(
     if "_" not in joined:  # float() would read 0_5 as 5
         with suppress(ValueError):
             plain = joined.split("\n")
-            values = np.fromiter(map(float, map(_AS_NAN.get, plain, plain)), float, len(cells))
+            values = np.fromiter(map(float, map(_AS_NAN.get, plain, plain, strict=True)), float, len(cells))
             if are_allowed(values, allow_missing):
                 return values
     names = [f'"{name}"' for name in columns] or range(1, len(cells) + 1)

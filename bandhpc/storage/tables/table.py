@@ -47,12 +47,12 @@ class Table:
             )
         return self.labels and as_names(self.labels, None, f"{self.path}, first column")
 
-    def transposed(self) -> "Table":
+    def transposed(self) -> Table:
         return Table(
             self.path, self.labels or (), self.columns or None, self.values.T, self.lines, (), not self.turned
         )
 
-    def with_columns(self, names: Sequence[str], stated_by: str) -> "Table":
+    def with_columns(self, names: Sequence[str], stated_by: str) -> Table:
         """With the names that a study gives to the columns, in their order."""
         if len(names) != (width := self.values.shape[1]):
             raise InputError(f"{stated_by}: found {len(names)} names, but {self.path} needs {width}.")

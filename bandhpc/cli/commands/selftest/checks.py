@@ -37,7 +37,7 @@ class Job:
     team: Team
     folder: Path
 
-    def calibrate(self, predictor: Any, output: Path | None = None) -> "bh.Result":
+    def calibrate(self, predictor: Any, output: Path | None = None) -> bh.Result:
         model, data = bh.Model(predictor, line.PRIOR), bh.Data(line.Y, sd=line.SD)
         return bh.calibrate(model, data, comm=self.comm, seed=1, ess=ESS, output=output)
 
@@ -118,7 +118,7 @@ def _petsc(job: Job) -> str:
         raise NotApplicable("sharing a matrix takes 2 ranks or more")
     size, correlation, ranks = 301, 0.5, min(job.team.size, 4)
 
-    def chain(theta: Floats) -> "bh.Gaussian":
+    def chain(theta: Floats) -> bh.Gaussian:
         # With the data's variance, the covariance is that of an autoregressive series.
         return bh.Gaussian(
             np.zeros(size), cov=lambda i, j: theta[0] ** np.abs(i[:, None] - j) - 0.25 * (i[:, None] == j)
@@ -136,7 +136,7 @@ def _petsc(job: Job) -> str:
     return f"a covariance shared by {ranks} ranks gives the exact likelihood"
 
 
-def _compare_with_exact(job: Job, result: "bh.Result") -> str:
+def _compare_with_exact(job: Job, result: bh.Result) -> str:
     job.team.require_same({"the draws": digest(result.theta)})
     tolerance = TOLERANCE * line.POSTERIOR_SD
     job.require_close("the posterior's mean", result.theta.mean(axis=0), line.POSTERIOR_MEAN, tolerance)

@@ -33,7 +33,7 @@ def selftest(parent: Path | None) -> Exit:
                         line = f"skipped  {step}: {reason}"
                 if speaks:
                     print(line, flush=True)
-    except (Stopped, KeyboardInterrupt):
+    except Stopped, KeyboardInterrupt:
         status, verdict = Exit.STOPPED, "The self-test was stopped."
     except Exception as error:
         explained = isinstance(error, Fault | InputError)
