@@ -69,7 +69,8 @@ class Dense:
     def draw(self, shape: tuple[int, ...], rng: np.random.Generator) -> Floats:
         scores = rng.standard_normal(shape)
         if self.matrix.ndim == 2:
-            return scores @ square_root(self.matrix).T
+            errors: Floats = scores @ square_root(self.matrix).T
+            return errors
         return np.array([square_root(matrix) @ row for matrix, row in zip(self.matrix, scores, strict=True)])
 
 
@@ -123,7 +124,10 @@ class LowRank:
         return variances
 
     def dense(self) -> Floats:
-        return (self.basis * self.variances[:, None, :]) @ self.basis.T + self.residual @ self.residual.T
+        matrices: Floats = (
+            self.basis * self.variances[:, None, :]
+        ) @ self.basis.T + self.residual @ self.residual.T
+        return matrices
 
     def at(self, points: Integers) -> LowRank:
         return LowRank(self.basis, self.variances[points], self.residual)
@@ -134,7 +138,8 @@ class LowRank:
     def draw(self, shape: tuple[int, ...], rng: np.random.Generator) -> Floats:
         kept = np.sqrt(self.variances) * rng.standard_normal(self.variances.shape)
         dropped = rng.standard_normal((shape[0], self.residual.shape[1]))
-        return kept @ self.basis.T + dropped @ self.residual.T
+        errors: Floats = kept @ self.basis.T + dropped @ self.residual.T
+        return errors
 
 
 Covariance = Diagonal | Dense | Lazy | LowRank
@@ -169,7 +174,7 @@ def symmetrised(matrix: Floats, what: str, names: Sequence[str] | None = None) -
     sd, mirrored = np.sqrt(variances), np.swapaxes(matrix, -1, -2)
     lopsided = np.abs(matrix - mirrored) > SYMMETRY_TOLERANCE * sd[..., :, None] * sd[..., None, :]
     if lopsided.any():
-        index = tuple(np.argwhere(lopsided)[0])
+        index = tuple(np.argwhere(lopsided)[0].tolist())
         row, column = index[-2:]
         labels = f' ("{names[row]}", "{names[column]}")' if names else ""
         raise InputError(

@@ -73,7 +73,8 @@ class Marginal:
                 if side.any():
                     theta[side] = quantile(tail[side])
         # Many a model is singular at a bound itself, which rounding would otherwise reach.
-        return theta.clip(*self._inside)
+        inside: Floats = theta.clip(*self._inside)
+        return inside
 
     def z(self, theta: Floats) -> Floats:
         if self._line:

@@ -145,7 +145,8 @@ def _weighted_block(block: Block, weights: Floats, points: Integers, rows: Index
 
 def _product(factors: Floats, points: Integers, rows: Index, columns: Index) -> Floats:
     own = factors[points] if factors.ndim == 3 else factors
-    return own[..., rows].mT @ own[..., columns]
+    products: Floats = own[..., rows].mT @ own[..., columns]
+    return products
 
 
 def _nothing(points: Integers, rows: Index, columns: Index) -> Floats:

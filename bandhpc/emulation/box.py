@@ -43,7 +43,8 @@ def knees_of(theta: Floats) -> Floats:
     low, median, high = np.quantile(theta, [0, 0.5, 1], axis=0)
     decades = (low > 0) & (high > LEAST_LOG_RANGE * low) & (median - low < LOW_MEDIAN * (high - low))
     # An even spread from near 0 looks like that by chance where runs are few, but its logarithms are lopsided.
-    return np.where(decades & (median**3 < low * high**2), low, 0.0)
+    knees: Floats = np.where(decades & (median**3 < low * high**2), low, 0.0)
+    return knees
 
 
 def _warped(theta: Floats, knees: Floats) -> Floats:

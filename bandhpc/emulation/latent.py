@@ -42,7 +42,8 @@ class Latent:
         """U (B, k, n) with U'U = B S P S B'."""
         if self.root is None:
             return self.sds[:, :, None] * self.basis.T
-        return (self.sds[:, None] * self.root.T) @ self.basis.T
+        factor: Floats = (self.sds[:, None] * self.root.T) @ self.basis.T
+        return factor
 
     @property
     def variances(self) -> Floats:

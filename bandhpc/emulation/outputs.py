@@ -36,7 +36,7 @@ class Outputs:
 
     def noise_along(self, axes: Floats) -> Floats:
         """Each run's known variance along each of the axes (n, k): (m, k)."""
-        noise = self.noise @ axes**2
+        noise: Floats = self.noise @ axes**2
         for run, factor in self.doubts.items():
             noise[run] += ((factor.T @ axes[~self.observed[run]]) ** 2).sum(axis=0)
         return noise

@@ -45,7 +45,7 @@ class Screened:
 def screen(runs: Runs) -> Screened:
     if len(runs) > MOST_RUNS:
         raise InputError(f"There are {len(runs)} runs, but an emulator takes at most {MOST_RUNS}.")
-    for column in np.flatnonzero(np.isnan(runs.outputs).all(axis=0))[:1]:
+    for column in np.flatnonzero(np.isnan(runs.outputs).all(axis=0))[:1].tolist():
         raise InputError(
             f"Observable {listed_columns([column], runs.observables)} is missing (NaN) in every run."
         )
@@ -98,7 +98,7 @@ def require_transformable(screened: Screened, transforms: Transforms, names: Nam
         ("log", transforms.log & (screened.outputs <= 0), "positive"),
         ("sqrt", transforms.sqrt & (screened.outputs < 0), "zero or more"),
     ):
-        for run, column in np.argwhere(wrong)[:1]:
+        for run, column in np.argwhere(wrong)[:1].tolist():
             others = np.setdiff1d(np.flatnonzero(wrong.any(axis=0)), column)
             also = f" So it is with {listed_columns(others, names)}." if len(others) else ""
             raise InputError(

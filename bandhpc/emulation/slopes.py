@@ -58,4 +58,5 @@ class VarianceTrend:
 
     def chain(self, by_log_variance: Floats, inside: Floats) -> Floats:
         """A gradient in the ln variances (..., B, k), as one in the points (..., B, p)."""
-        return by_log_variance @ self._linear.T + 2 * inside * (by_log_variance @ self._square.T)
+        gradient: Floats = by_log_variance @ self._linear.T + 2 * inside * (by_log_variance @ self._square.T)
+        return gradient

@@ -48,8 +48,8 @@ class Densities:
             means, variances = means + (1 - left) * (self._blend.data.y - means), noise * (1 - left)
         shares = np.broadcast_to(shares, means.shape)
         variances = np.where(shares > 0, variances, 0.0)
-        for _, model, point in np.argwhere(np.isinf(variances))[:1]:
-            label, where = self._blend.members[model].model.label, self._blend.data.describe(int(point), x)
+        for _, model, point in np.argwhere(np.isinf(variances))[:1].tolist():
+            label, where = self._blend.members[model].model.label, self._blend.data.describe(point, x)
             raise InputError(
                 f"x: {label} has an infinite discrepancy at {where}, and yet some of the weight."
             )

@@ -178,4 +178,7 @@ class _Process:
 
 
 def _less(block: Block, factors: Floats, points: Integers, rows: Index, columns: Index) -> Floats:
-    return block(points, rows, columns) - factors[:, rows][points] @ factors[:, columns][points].mT
+    projected: Floats = (
+        block(points, rows, columns) - factors[:, rows][points] @ factors[:, columns][points].mT
+    )
+    return projected

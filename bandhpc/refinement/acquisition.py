@@ -38,9 +38,10 @@ class Acquisition:
     def choose(self, count: int) -> Floats:
         """One at a time, each as though those before it had returned their predictions."""
         costs = np.ones(len(self._theta))
-        return self._theta[
+        chosen: Floats = self._theta[
             choose_greedily(self._covariances, self._noise, count, weights=1.0, costs=costs)[0]
         ]
+        return chosen
 
 
 def _runnable(theta: Floats, stage: Stage, runs: Runs) -> Floats:

@@ -130,7 +130,7 @@ class Averaging:
         states, shares = [survey.states[model] for model in models], shares_of_visits(logs[models])
         rungs = Rungs.of(states, shares)
         ladders = JointLadders(
-            [self.targets[model] for model in models],
+            [self.targets[model] for model in models.tolist()],
             [state.settings for state in states],
             rungs,
             shares,

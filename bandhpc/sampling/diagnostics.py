@@ -50,7 +50,8 @@ def effective_size(series: Floats) -> Floats:
     correlations[..., 0] = 1.0
     pairs = np.minimum.accumulate(correlations[..., ::2] + correlations[..., 1::2], axis=-1)
     time = np.maximum(2 * np.maximum(pairs, 0.0).sum(axis=-1) - 1, 1 / np.log10(chains * length))
-    return np.where(varies[..., 0], chains * length / time, 0.0)
+    sizes: Floats = np.where(varies[..., 0], chains * length / time, 0.0)
+    return sizes
 
 
 def variance_of_mean(series: Floats) -> Floats:

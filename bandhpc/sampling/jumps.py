@@ -34,12 +34,12 @@ def jump(
     `rows` (K, n) says which of each model's references serves each point. A model uses the first of the D columns.
     """
     normals, moved, log_ratios = rng.standard_normal(z.shape), np.zeros_like(z), np.zeros(len(z))
-    for model in np.unique(models):
+    for model in np.unique(models).tolist():
         own, size = np.flatnonzero(models == model), references[model].dimension
         reference, points = references[model].take(rows[model, own]), z[own, None, :size]
         normals[own, :size] = _whitened(reference, points, rng)
         log_ratios[own] -= reference.log_prior_over(points)[:, 0]
-    for model in np.unique(others):
+    for model in np.unique(others).tolist():
         own, size = np.flatnonzero(others == model), references[model].dimension
         reference = references[model].take(rows[model, own])
         points = reference.draw_from(normals[own, None, :size], rng)

@@ -51,7 +51,8 @@ class Peaks:
     @property
     def slopes(self) -> Floats:
         """(M, d), of ln L along the axes. At a mode they balance the prior's."""
-        return (self.z[:, None] @ self.axes)[:, 0]
+        slopes: Floats = (self.z[:, None] @ self.axes)[:, 0]
+        return slopes
 
     def added_to(self, reference: References, beta: float) -> References:
         """One mixture, with a component more for each peak, as tempered to `beta`, where it is too thin."""

@@ -52,7 +52,8 @@ class ProjectedSolver:
     def quadratic(self, variances: Floats) -> Floats:
         """[P | h], (k, k + 1), such that the gradient in mu is h - P mu while v (k,) is held fixed."""
         both = np.column_stack([self._t, self._u])
-        return self._t.T @ np.linalg.solve(self._spread(variances[None])[0], both)
+        solved: Floats = self._t.T @ np.linalg.solve(self._spread(variances[None])[0], both)
+        return solved
 
     def misfit_slopes(self, means: Floats, variances: Floats) -> tuple[Floats, Floats]:
         """The gradients of -chi^2 / 2 in mu and in ln v, each (..., k)."""
@@ -69,9 +70,11 @@ class ProjectedSolver:
 
     def _spread(self, variances: Floats) -> Floats:
         if self._root is None:
-            return self._identity + (self._t * variances[..., None, :]) @ self._t.T
+            spread: Floats = self._identity + (self._t * variances[..., None, :]) @ self._t.T
+            return spread
         factors = (self._t * np.sqrt(variances)[..., None, :]) @ self._root
-        return self._identity + factors @ factors.mT
+        spread = self._identity + factors @ factors.mT
+        return spread
 
 
 def _project(rows: Floats) -> tuple[Floats, Floats, float]:

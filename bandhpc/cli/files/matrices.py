@@ -35,7 +35,8 @@ class Matrix:
                 f"{self.path}: entry {row + 1} of the diagonal is {diagonal[row]:g}, but it must be positive."
             )
         factors = sd / np.sqrt(diagonal)
-        return self.values * np.outer(factors, factors)
+        scaled: Floats = self.values * np.outer(factors, factors)
+        return scaled
 
 
 def read_matrix(path: Path, names: Names | None, size: int, data_file: Path) -> Floats:

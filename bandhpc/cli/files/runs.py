@@ -177,7 +177,7 @@ def _read_batch(tables: RunTables, batch: int, parameters: Wanted, observables: 
 
 
 def _sd(errors: Table, observables: Wanted | None, outputs: Table, design: Table) -> Floats:
-    for row, column in np.argwhere(errors.values < 0)[:1]:
+    for row, column in np.argwhere(errors.values < 0)[:1].tolist():
         raise InputError(
             f"{errors.place(row, column)}: the sd is {errors.values[row, column]:g}, but it must not be negative."
         )

@@ -84,7 +84,8 @@ def terms(x: Floats) -> Floats:
 
 def liquid_drop(theta: Floats, x: Floats) -> Floats:
     """Binding energies (B, n) in MeV, for coefficients (B, 5)."""
-    return theta @ terms(x)
+    energies: Floats = theta @ terms(x)
+    return energies
 
 
 def model(discrepancy: bh.Discrepancy | None) -> bh.Model:

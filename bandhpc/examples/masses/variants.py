@@ -70,7 +70,8 @@ def exact_log_evidence(further: Sequence[str], data: bh.Data) -> float:
 
 
 def _linear(matrix: Floats, theta: Floats) -> Floats:
-    return theta @ matrix
+    energies: Floats = theta @ matrix
+    return energies
 
 
 def main() -> int:

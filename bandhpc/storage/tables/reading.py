@@ -48,7 +48,7 @@ def read_table(
     values = table.values
     if not (good := np.isfinite(values)).all():
         good |= (allow_missing & np.isnan(values)) | (allow_infinite & np.isposinf(values))
-        for row, column in np.argwhere(~good)[:1]:
+        for row, column in np.argwhere(~good)[:1].tolist():
             raise InputError(
                 f"{table.place(row, column)}: found {values[row, column]}, but expected a finite number"
                 f"{', or NaN for a missing one' * allow_missing}."

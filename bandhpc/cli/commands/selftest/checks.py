@@ -46,7 +46,7 @@ class Job:
             raise Fault(fault)
 
     def require_close(self, what: str, found: ArrayLike, exact: ArrayLike, tolerance: ArrayLike) -> None:
-        close = np.abs(np.subtract(found, exact)) <= np.asarray(tolerance)
+        close = np.abs(np.asarray(found) - np.asarray(exact)) <= np.asarray(tolerance)
         self.require(close.all(), f"{what} is {found!s}, but it should be {exact!s}.")
 
 
