@@ -72,7 +72,9 @@ class Sampler:
         with self.team.in_groups(self.target.ranks):
             if round_.extends:
                 return self._run(state, round_, state.trace, state.diagnostics.before_tuning)
-            before = Earlier.of(state.trace, state.diagnostics.evidence, state.settings.references.warps)
+            # An emulator is smooth, so it has no funnel of its own.
+            warps = None if self.target.force else state.settings.references.warps
+            before = Earlier.of(state.trace, state.diagnostics.evidence, warps)
             return self._run(state, round_, None, before)
 
     def _run(self, ladders: Ladders, round_: Round, earlier: Trace | None, before_tuning: Earlier) -> State:

@@ -21,6 +21,7 @@ LEAST_ROUND_TRIPS = 8
 MOST_DISAGREEMENT = 4.0  # between the two estimates of ln Z, in their joint errors
 LEAST_SHIFT = 0.02  # of ln Z, to count at all
 DEEPEST, MOST_DEEPER = 0.002, 0.008  # shares of the draws in a funnel, before and after a tuning
+MOST_THINNESS = 0.4
 LEAST_ESS_A_WALKER = 10
 DRIFT_LEVEL = 0.002  # the chance of a false alarm, over all quantities
 DRAWS_A_TASK = 2**14  # of all its quantities
@@ -34,8 +35,8 @@ class Earlier:
     summit: float = np.inf  # in a funnel: the ln L that its deepest draws reached
 
     @classmethod
-    def of(cls, trace: Trace, evidence: Estimate, warps: Warps) -> Earlier:
-        if not warps.evens_a_funnel(trace.z.reshape(-1, trace.z.shape[-1])):
+    def of(cls, trace: Trace, evidence: Estimate, warps: Warps | None) -> Earlier:
+        if warps is None or not warps.evens_a_funnel(trace.z.reshape(-1, trace.z.shape[-1])):
             return cls(evidence)
         return cls(evidence, float(np.quantile(trace.cold_log_likelihood, 1 - DEEPEST)))
 
@@ -57,6 +58,7 @@ class Diagnostics:
     rejection_rates: Floats
     before_tuning: Earlier = Earlier()
     deeper: float = 0.0  # the share of the draws that lie above that summit
+    thinness: float = 0.0  # of the reference at a funnel's deepest draws
 
     @property
     def evidence(self) -> Estimate:
@@ -65,7 +67,11 @@ class Diagnostics:
     @property
     def opening(self) -> bool:
         """Whether the last tuning let the chains reach more of the posterior. If so, the next may as well."""
-        return self._shifted or self.deeper > MOST_DEEPER
+        return self._shifted or self._descending
+
+    @property
+    def _descending(self) -> bool:
+        return self.deeper > MOST_DEEPER or self.thinness > MOST_THINNESS
 
     @property
     def _shifted(self) -> bool:
@@ -122,10 +128,10 @@ class Diagnostics:
                 f"ln Z moved from {self.before_tuning.evidence.value:.2f} to {self.evidence.value:.2f} with the "
                 "last tuning, so the chains may not have reached all of the posterior."
             )
-        if self.deeper > MOST_DEEPER:
+        if self._descending:
             found.append(
-                f"The posterior has a funnel, and {self.deeper:.1%} of the draws lie deeper in it than before the last "
-                "tuning, so the chains may not have reached its end. If it is a hierarchy, write it non-centred."
+                "The posterior has a funnel, and the chains may not have reached its narrow end. If it is a "
+                "hierarchy, write it in non-centred form."
             )
         if round_trips and self.round_trips < LEAST_ROUND_TRIPS:
             found.append(
@@ -153,7 +159,16 @@ def diagnose(trace: Trace, betas: Floats, chains: int, team: Team, before_tuning
         rejection_rates=rejection_rates(betas, trace.rung_log_likelihood),
         before_tuning=before_tuning,
         deeper=float(np.mean(trace.cold_log_likelihood > before_tuning.summit)),
+        thinness=_thinness(trace) if np.isfinite(before_tuning.summit) else 0.0,
     )
+
+
+def _thinness(trace: Trace) -> float:
+    """How far the deepest draws' log weights exceed the usual, in nats or in their spread if that is more."""
+    heights, weights = trace.cold_log_likelihood, trace.walker_log_weights
+    low, middle, high = np.quantile(weights, [0.16, 0.5, 0.84])
+    excess = np.median(weights[heights >= np.quantile(heights, 1 - MOST_DEEPER)]) - middle
+    return float(excess / max((high - low) / 2, 1.0))
 
 
 def diagnose_mixing(trace: Trace, chains: int, team: Team) -> Diagnostics:

@@ -1,7 +1,7 @@
 """Finished calls, and the table of runs that they make."""
 
 from collections import Counter
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -44,7 +44,7 @@ class Call(NamedTuple):
     @classmethod
     def from_record(cls, record: dict[str, Any]) -> Call:
         """Older journals hold lists of numbers."""
-        read: Callable[[Any], Floats] = decoded if isinstance(record["outputs"], str) else np.array
+        read: Any = decoded if isinstance(record["outputs"], str) else np.array
         return cls(**record)._replace(outputs=read(record["outputs"]), sd=read(record["sd"]))
 
 

@@ -70,10 +70,11 @@ class ProjectedSolver:
 
     def _spread(self, variances: Floats) -> Floats:
         if self._root is None:
-            spread: Floats = self._identity + (self._t * variances[..., None, :]) @ self._t.T
-            return spread
-        factors = (self._t * np.sqrt(variances)[..., None, :]) @ self._root
-        spread = self._identity + factors @ factors.mT
+            products = (self._t * variances[..., None, :]) @ self._t.T
+        else:
+            factors = (self._t * np.sqrt(variances)[..., None, :]) @ self._root
+            products = factors @ factors.mT
+        spread: Floats = self._identity + products
         return spread
 
 

@@ -31,7 +31,9 @@ def test_r_hat_and_ess_agree_with_arviz(seed):
     scores = diagnostics.normal_scores(halves)
     assert diagnostics.r_hat(halves, scores) == pytest.approx(arviz.rhat(series), abs=1e-9)
     assert diagnostics.effective_size(scores) == pytest.approx(arviz.ess(series), rel=0.02)
-    assert diagnostics.tail_size(halves) == pytest.approx(arviz.ess(series, method="tail"), rel=0.02)
+    assert diagnostics.tail_size(halves) == pytest.approx(
+        arviz.ess(series, method="tail", prob=(0.05, 0.95)), rel=0.02
+    )
 
 
 @pytest.mark.parametrize("correlation", [-0.3, 0.0, 0.8])
@@ -108,12 +110,14 @@ def test_an_evidence_that_the_last_tuning_moved_fails(z):
     assert shortfalls(trace_of(z), before=Estimate(-0.3, 0.1)) == ""
 
 
-def test_draws_that_go_deeper_into_a_funnel_than_before_fail(z):
+def test_draws_that_go_deeper_into_a_funnel_than_before_or_than_the_reference_fail(z):
     trace = trace_of(z)
     heights = np.random.default_rng(0).random(trace.log_likelihood.shape)
     trace = replace(trace, log_likelihood=heights)
-    assert "deeper in it" in shortfalls(trace, summit=0.97)
-    assert "deeper in it" not in shortfalls(trace, summit=0.998)
+    assert "funnel" in shortfalls(trace, summit=0.97)
+    assert "funnel" not in shortfalls(trace, summit=0.998)
+    thin = replace(trace, walker_log_weights=2.0 * (trace.cold_log_likelihood > 0.99))
+    assert "funnel" in shortfalls(thin, summit=0.998)
 
 
 def test_normal_scores_are_those_of_scipys_ranks():
