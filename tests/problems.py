@@ -52,11 +52,14 @@ class Linear:
 
 
 def assert_matches(result, mean, cov, log_evidence, slack=0.0):
-    """Within five Monte Carlo errors, and `slack` posterior sds."""
+    """Within five Monte Carlo errors, and `slack` posterior sds. Second moments go by the ESS of the tails too."""
     sd, ess = np.sqrt(np.diag(cov)), min(result.ess.values())
     assert result.converged, result.warnings
     assert np.all(np.abs(result.theta.mean(axis=0) - mean) < (5 / np.sqrt(ess) + slack) * sd)
-    assert np.all(np.abs(np.cov(result.theta.T) - cov) < (8 / np.sqrt(ess) + slack) * np.outer(sd, sd))
+    assert np.all(
+        np.abs(np.cov(result.theta.T) - cov)
+        < (8 / np.sqrt(result.diagnostics.least_ess) + slack) * np.outer(sd, sd)
+    )
     assert abs(result.log_evidence - log_evidence) < 5 * result.log_evidence_error + slack + 1e-3
 
 

@@ -13,6 +13,10 @@ class ModelError(RuntimeError):
     """User code crashed or returned something unusable. The message names the model and theta."""
 
 
+class UnfactoredError(ModelError):
+    """The covariance could not be factored at some theta."""
+
+
 class Stopped(BaseException):
     """A stop that was asked for. With an output, the same call resumes the work.
 

@@ -1,14 +1,17 @@
 """Log likelihoods of a batch of points, where user code may fail at some of them."""
 
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
 from bandhpc.core.arrays import Floats, Integers, as_floats
-from bandhpc.core.errors import InputError, ModelError
+from bandhpc.core.errors import InputError, ModelError, UnfactoredError
 from bandhpc.core.gaussian import Gaussian
 from bandhpc.core.predictor import describe_point
+
+FAR_OUT = 4.5  # normal scores, beyond which lie 3 parts in a million of a prior
 
 
 def where_predicted(
@@ -21,6 +24,26 @@ def where_predicted(
     values, good = np.full(len(points), np.nan), np.flatnonzero(~failed)
     if len(good):
         values[good] = log_density(points[good], prediction.at(good))
+    return values
+
+
+def sparing_far_tails(log_likelihood: Callable[[Floats], Floats], z: Floats) -> Floats:
+    """(B,) at normal scores z, with NaN where a covariance cannot be factored far out in the prior's tails.
+
+    The sampler probes there, and a sampled amplitude can then be so large that rounding hides the data's errors.
+    """
+    try:
+        return log_likelihood(z)
+    except UnfactoredError:
+        far = np.abs(z).max(axis=1, initial=0.0) > FAR_OUT
+        if not far.any():
+            raise
+    values = np.full(len(z), np.nan)
+    if not far.all():
+        values[~far] = log_likelihood(z[~far])
+    for row in np.flatnonzero(far)[:, None]:
+        with suppress(UnfactoredError):
+            values[row] = log_likelihood(z[row])
     return values
 
 

@@ -9,7 +9,7 @@ import numpy as np
 
 from bandhpc.core.arrays import Booleans, Floats
 from bandhpc.core.covariance import Covariance, Dense, Lazy
-from bandhpc.core.errors import ModelError
+from bandhpc.core.errors import UnfactoredError
 from bandhpc.core.gaussian import Gaussian
 from bandhpc.core.predictor import describe_point
 from bandhpc.core.prior import Prior
@@ -121,7 +121,7 @@ class GeneralLikelihood:
             yield
         except BadCovarianceError as error:
             place = describe_point(point[error.point], self._prior.names)
-            raise ModelError(
+            raise UnfactoredError(
                 f"W + Sigma(theta) of {self._observer.model.label} at {place}: {error}"
             ) from error.__cause__
 

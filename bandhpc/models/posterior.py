@@ -4,7 +4,7 @@ import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Protocol
 
 import numpy as np
@@ -16,6 +16,7 @@ from bandhpc.core.errors import InputError, RuledOutError
 from bandhpc.core.gaussian import Gaussian
 from bandhpc.core.terms import total
 from bandhpc.models.emulated import EmulatedLikelihood
+from bandhpc.models.evaluation import sparing_far_tails
 from bandhpc.models.gp_discrepancy import GPDiscrepancy
 from bandhpc.models.likelihood import PROBES, GeneralLikelihood
 from bandhpc.models.model import Model, naming_failures
@@ -158,7 +159,8 @@ class Posterior:
                 general.solver.held,
                 0 if general.dear.all() else min(round(size / ROWS_A_CHEAP_MOVE), 12),
             )
-        return Target(len(self.prior), lambda z: self.likelihood(self.prior.theta(z)), force, landmarks, dear)
+        log_likelihood = partial(sparing_far_tails, lambda z: self.likelihood(self.prior.theta(z)))
+        return Target(len(self.prior), log_likelihood, force, landmarks, dear)
 
     def _plan(self, team: Team) -> None:
         general, size = self.general, len(self.data)

@@ -51,7 +51,8 @@ def schools(count: int, edge: float = 150) -> Known:
     y, errors, spread = EFFECTS[:count], ERRORS[:count], stats.halfcauchy(0, 5)
 
     def log_likelihood(x: Floats) -> Floats:
-        return normal(x[:, 2:], x[:, 1:2], np.abs(x[:, :1])) + normal(y, x[:, 2:], errors)
+        with np.errstate(over="ignore", divide="ignore"):  # a climb may take tau to 1e-200
+            return normal(x[:, 2:], x[:, 1:2], np.abs(x[:, :1])) + normal(y, x[:, 2:], errors)
 
     prior = {"tau": spread, "mu": stats.norm(0, 5)}
     prior |= {f"effect{index}": stats.uniform(-edge, 2 * edge) for index in range(count)}

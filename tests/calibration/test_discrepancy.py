@@ -17,6 +17,22 @@ def gaussian_kernel(x, other, amplitude=0.5, length=0.3):
     return amplitude**2 * np.exp(-(np.subtract.outer(x, other) ** 2) / (2 * length**2))
 
 
+def test_a_covariance_that_fails_only_far_out_in_the_prior_is_a_failed_call():
+    def model(edge):
+        def function(theta):
+            tie = 9.0 * (theta[0] > edge)
+            return bh.Gaussian(np.zeros(2), cov=[[1, tie], [tie, 1]])
+
+        return bh.Model(function, {"a": stats.norm()})
+
+    data = bh.Data([0, 0], sd=1)
+    result = bh.calibrate(model(4.6), data, seed=1)
+    assert result.failed_calls
+    assert_matches(result, np.zeros(1), np.eye(1), -np.log(4 * np.pi))
+    with pytest.raises(bh.ModelError, match="not positive definite"):
+        bh.calibrate(model(2.0), data, seed=1)
+
+
 def test_orthogonal_discrepancy_finds_the_l2_value_where_the_plain_one_is_confounded():
     plain, orthogonal = (
         bh.calibrate(

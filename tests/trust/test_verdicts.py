@@ -64,6 +64,15 @@ def test_heavy_tails_are_visited_as_often_as_they_should_be():
     assert far == pytest.approx(2 * stats.t.sf(10, 3), rel=0.3)
 
 
+@pytest.mark.parametrize("seed", range(2))
+def test_a_centred_hierarchy_is_followed_into_its_neck(seed):
+    known, sample = problem("schools-6")
+    result, neck = sample(seed=seed), known.regions["neck"]
+    assert result.converged
+    assert neck.holds(result.theta).mean() == pytest.approx(neck.weight, abs=0.025)
+    assert result.log_evidence == pytest.approx(known.log_evidence, abs=0.06)
+
+
 @pytest.mark.full
 @pytest.mark.parametrize("name", ["emulated-ridge", "emulated-modes", "funnel-10"])
 def test_converged_runs_are_right(name):
