@@ -56,10 +56,8 @@ def assert_matches(result, mean, cov, log_evidence, slack=0.0):
     sd, ess = np.sqrt(np.diag(cov)), min(result.ess.values())
     assert result.converged, result.warnings
     assert np.all(np.abs(result.theta.mean(axis=0) - mean) < (5 / np.sqrt(ess) + slack) * sd)
-    assert np.all(
-        np.abs(np.cov(result.theta.T) - cov)
-        < (8 / np.sqrt(result.diagnostics.least_ess) + slack) * np.outer(sd, sd)
-    )
+    allowed = 8 / np.sqrt(result.diagnostics.least_ess) + slack
+    assert np.all(np.abs(np.cov(result.theta.T) - cov) < allowed * np.outer(sd, sd))
     assert abs(result.log_evidence - log_evidence) < 5 * result.log_evidence_error + slack + 1e-3
 
 

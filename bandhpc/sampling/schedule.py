@@ -46,8 +46,8 @@ class Round:
             needed / 4, (1.5 if target.force else 2) * found.walkers
         )
         if found.opening:  # it is tuning, and not time, that takes the chains further
-            scans = min(2 * self.stop, max(self.stop // 2, FIRST_SCANS * max(self.number // 3, 4)), LONGEST)
-            return Round.afresh(self.number + 1, scans, tuned_on=self.stop)
+            short = min(2 * self.stop, max(self.stop // 2, FIRST_SCANS * max(self.number // 3, 4)), LONGEST)
+            return Round.afresh(self.number + 1, short, tuned_on=self.stop)
         if (not mixed or (found.drifting and not self.tuned_on)) and 2 * self.stop <= LONGEST:
             return Round.afresh(self.number + 1, 2 * self.stop)
         if not self.tuned_on:
