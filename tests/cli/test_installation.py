@@ -76,6 +76,13 @@ def test_selftest_passes_with_no_mpi(command):
     assert "skipped  ranks: there is no MPI library" in job.stdout
 
 
+def test_selftest_passes_where_no_call_is_slow_enough_to_be_stored(command):
+    job = command(
+        None, "selftest", fault="from bandhpc.storage import memo\nmemo.WORTH_KEEPING_SECONDS = 1e9"
+    )
+    assert job.returncode == 0, job.stderr
+
+
 def test_selftest_finds_a_variance_taken_for_an_sd(command):
     fault = "import bandhpc as bh\nright = bh.Data\nbh.Data = lambda y, sd: right(y, sd=sd**2)"
     job = command(None, "selftest", fault=fault)

@@ -79,7 +79,9 @@ def test_a_classifier_multiplies_the_prior(line, direct, method, key, tmp_path):
         return theta if key == "clf" else np.column_stack([a, b, a * a, a * b, b * b])
 
     theta = np.random.default_rng(0).normal([0.3, 1], 0.4, (300, 2))
-    clf = linear_model.LogisticRegression(C=100).fit(features(theta), theta[:, 0] > 0.4 * theta[:, 1] ** 2)
+    clf = linear_model.LogisticRegression(alpha=0.01).fit(
+        features(theta), theta[:, 0] > 0.4 * theta[:, 1] ** 2
+    )
     mean, cov, _ = line.exact()
     draws = np.random.default_rng(1).multivariate_normal(mean, cov, 200_000)
     weights = expit(features(draws) @ clf.coef_[0] + clf.intercept_)

@@ -19,6 +19,7 @@ from bandhpc.parallel.team import Communicator, Team
 from bandhpc.solvers.distributed import petsc_is_installed
 
 ESS = 1000
+LONG_ESS = 6000  # takes several rounds, since a quick run that is stopped in its first has nothing to save
 TOLERANCE = 5 / ESS**0.5  # five Monte Carlo errors, in posterior sds
 EVIDENCE_TOLERANCE = 0.25
 
@@ -37,9 +38,9 @@ class Job:
     team: Team
     folder: Path
 
-    def calibrate(self, predictor: Any, output: Path | None = None) -> bh.Result:
+    def calibrate(self, predictor: Any, output: Path | None = None, ess: int = ESS) -> bh.Result:
         model, data = bh.Model(predictor, line.PRIOR), bh.Data(line.Y, sd=line.SD)
-        return bh.calibrate(model, data, comm=self.comm, seed=1, ess=ESS, output=output)
+        return bh.calibrate(model, data, comm=self.comm, seed=1, ess=ess, output=output)
 
     def require(self, holds: object, fault: str) -> None:
         if not all(self.team.allgather(bool(holds))):
@@ -95,14 +96,14 @@ def _output(job: Job) -> str:
             bh.request_stop()
         return line.predict(theta)
 
-    unbroken = job.calibrate(counted)
+    unbroken = job.calibrate(counted, ess=LONG_ESS)
     whole = sum(job.team.allgather(calls))
     calls, stop_at = 0, (3 * calls // 4 if job.team.rank == 0 else 0)
     with suppress(bh.Stopped):
-        job.calibrate(counted, output)
+        job.calibrate(counted, output, LONG_ESS)
         raise Fault("a run that was asked to stop went on to its end.")
     calls = stop_at = 0
-    resumed = job.calibrate(counted, output)
+    resumed = job.calibrate(counted, output, LONG_ESS)
     job.require(sum(job.team.allgather(calls)) < whole, "a stopped run began again from the start.")
     job.require(np.array_equal(resumed.theta, unbroken.theta), "a resumed run differs from an unbroken one.")
     stored = bh.load(output)
