@@ -11,7 +11,7 @@ from bandhpc.sampling.squeezes import Squeezes
 DEGREE = 4
 REACH = 6.0  # in sds. Beyond it a polynomial says nothing, and is held level
 MOST_LOG_SCALE = 8.0
-FUNNEL_DEPTH = 1.0  # the sd of ln of the volume
+FUNNEL_DEPTH = 3.0  # the range of ln of the volume, over the middle 90% of the draws
 DIFFERENCE = 1e-3
 
 
@@ -94,8 +94,14 @@ class Warps:
         return sums
 
     def evens_a_funnel(self, z: Floats) -> bool:
-        """Whether the last map rescales these draws (n, d) by volumes that differ widely."""
-        return bool(self.depths[-1] and self.log_volumes(z[:: 1 + len(z) // 1000]).std() > FUNNEL_DEPTH)
+        """Whether the last map rescales these draws (n, d) by volumes that differ widely, and gradually.
+
+        Separate modes of unequal width leave a gap.
+        """
+        if not self.depths[-1]:
+            return False
+        steps = np.diff(np.quantile(self.log_volumes(z[:: 1 + len(z) // 1000]), np.linspace(0.05, 0.95, 19)))
+        return bool(steps.sum() > max(FUNNEL_DEPTH, 2 * steps.max()))
 
     def back(self, w: Floats) -> Floats:
         z = w = self.squeezes.back(w)

@@ -80,6 +80,17 @@ def test_only_heavy_tails_are_squeezed_and_they_come_out_nearly_normal(seed):
     assert (np.abs(stats.kurtosis(w[:, 2:])) < stats.kurtosis(z[:, 2:]) / 5).all()
 
 
+def two_widths(x):
+    x *= np.where(np.arange(len(x)) % 3, 0.1, 1.0)[:, None]
+    x[::3] += 30
+
+
+@pytest.mark.parametrize("shape", [funnel, ridge, two_widths])
+def test_only_a_gradual_narrowing_is_a_funnel(shape):
+    z, _ = drawn(shape, 0)
+    assert fit_warp(z, DRAWS).evens_a_funnel(z) == (shape is funnel)
+
+
 @pytest.mark.parametrize("dimension", [2, 10, 40])
 def test_correlated_gaussians_are_seldom_warped(dimension):
     rng = np.random.default_rng(dimension)
