@@ -102,7 +102,7 @@ def patched(reference: References, z: Floats, log_likelihood: Floats, log_eviden
         return reference
     thin = log_likelihood + reference.log_prior_over(z[None])[0] > log_evidence + THIN
     distinct = np.unique(z[thin], axis=0)
-    if len(distinct) < 2 * reference.dimension:
+    if len(distinct) < reference.dimension * max(reference.dimension / 2, 2):
         return reference
     w = reference.warps.forward(distinct[None])[0][0]
     patches = fit_reference(w, reference.shape(), len(w), MOST_PATCHES)

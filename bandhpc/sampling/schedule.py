@@ -45,7 +45,7 @@ class Round:
         mixed = sizes[len(sizes) // 2] >= needed and sizes[0] >= max(
             needed / 4, (1.5 if target.force else 2) * found.walkers
         )
-        if found.opening:  # it is tuning, and not time, that takes the chains further
+        if found.descending:  # it is tuning, and not time, that takes the chains down a funnel
             short = min(2 * self.stop, max(self.stop // 2, FIRST_SCANS * max(self.number // 3, 4)), LONGEST)
             return Round.afresh(self.number + 1, short, tuned_on=self.stop)
         if (not mixed or (found.drifting and not self.tuned_on)) and 2 * self.stop <= LONGEST:
@@ -56,6 +56,8 @@ class Round:
             return Round.afresh(
                 self.number + 1, min(max(ceil(scans), 2 * FIRST_SCANS), LONGEST), tuned_on=self.stop
             )
+        if found.shifted:
+            return Round.afresh(self.number + 1, min(ceil(1.5 * self.stop), LONGEST), tuned_on=self.stop)
         doubled = self.stop >= 2 * self.marked_scans
         # Walkers that are still finding new ground gain no effective draws, until the references cover it.
         stalled = doubled and found.least_ess < min(LEAST_GROWTH * self.marked_ess, DEFAULT_ESS / 2)

@@ -65,16 +65,14 @@ class Diagnostics:
         return min(self.stepping_stones, self.bridge, key=lambda estimate: estimate.error)
 
     @property
-    def opening(self) -> bool:
+    def descending(self) -> bool:
+        """Whether the chains may have more of a funnel before them."""
+        in_funnel = bool(np.isfinite(self.before_tuning.summit))
+        return in_funnel and (self.shifted or self.deeper > MOST_DEEPER or self.thinness > MOST_THINNESS)
+
+    @property
+    def shifted(self) -> bool:
         """Whether the last tuning let the chains reach more of the posterior. If so, the next may as well."""
-        return self._shifted or self._descending
-
-    @property
-    def _descending(self) -> bool:
-        return self.deeper > MOST_DEEPER or self.thinness > MOST_THINNESS
-
-    @property
-    def _shifted(self) -> bool:
         now, before = self.evidence, self.before_tuning.evidence
         allowed = MOST_DISAGREEMENT * np.hypot(now.error, before.error)
         return bool(abs(now.value - before.value) > max(allowed, LEAST_SHIFT))
@@ -123,12 +121,12 @@ class Diagnostics:
         found = []
         if self.drifting:
             found.append("The chains are still drifting: their first and second halves differ.")
-        if self._shifted:
+        if self.shifted:
             found.append(
                 f"ln Z moved from {self.before_tuning.evidence.value:.2f} to {self.evidence.value:.2f} with the "
                 "last tuning, so the chains may not have reached all of the posterior."
             )
-        if self._descending:
+        if self.descending:
             found.append(
                 "The posterior has a funnel, and the chains may not have reached its narrow end. If it is a "
                 "hierarchy, write it in non-centred form."

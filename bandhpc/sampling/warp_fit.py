@@ -27,6 +27,8 @@ def fit_warp(z: Floats, effective: float) -> Warps | None:
     fractions, effective = np.linspace(0, 1, min(len(z), MOST_POINTS)), min(effective, MOST_POINTS)
     even = z[(fractions * (len(z) - 1)).astype(int)]
     bends = _bends(even, effective) if 2 <= dimension <= MOST_DIMENSIONS else Warps.none(1, dimension)
+    if bends.spans_a_gap(even):  # separate modes are the mixture's job
+        return None
     if len(z) > MOST_POINTS and bends.evens_a_funnel(even):
         # The fit must hold beyond the deepest draws, so those count for more. They are chosen by the parents alone.
         ranks = np.unique((fractions**NECK_CROWDING * (len(z) - 1)).astype(int))

@@ -12,6 +12,7 @@ DEGREE = 4
 REACH = 6.0  # in sds. Beyond it a polynomial says nothing, and is held level
 MOST_LOG_SCALE = 8.0
 FUNNEL_DEPTH = 3.0  # the range of ln of the volume, over the middle 90% of the draws
+DEPTH_OF_EACH = 0.7  # the same, for each coordinate that is rescaled
 DIFFERENCE = 1e-3
 
 
@@ -94,14 +95,19 @@ class Warps:
         return sums
 
     def evens_a_funnel(self, z: Floats) -> bool:
-        """Whether the last map rescales these draws (n, d) by volumes that differ widely, and gradually.
+        """Whether the last map rescales these draws (n, d) by volumes that differ widely, and not just by many
+        slight changes."""
+        rescaled = np.count_nonzero(self.coefficients[-1, :, z.shape[1] :].any(axis=0))
+        return bool(rescaled and self._steps_of_volume(z).sum() > max(FUNNEL_DEPTH, DEPTH_OF_EACH * rescaled))
 
-        Separate modes of unequal width leave a gap.
-        """
-        if not self.depths[-1]:
-            return False
-        steps = np.diff(np.quantile(self.log_volumes(z[:: 1 + len(z) // 1000]), np.linspace(0.05, 0.95, 19)))
-        return bool(steps.sum() > max(FUNNEL_DEPTH, 2 * steps.max()))
+    def spans_a_gap(self, z: Floats) -> bool:
+        """Whether those volumes fall into separate groups, as they do for modes of unequal width."""
+        return bool(
+            self.depths[-1] and (steps := self._steps_of_volume(z)).max() > max(steps.sum(), FUNNEL_DEPTH) / 2
+        )
+
+    def _steps_of_volume(self, z: Floats) -> Floats:
+        return np.diff(np.quantile(self.log_volumes(z[:: 1 + len(z) // 1000]), np.linspace(0.05, 0.95, 19)))
 
     def back(self, w: Floats) -> Floats:
         z = w = self.squeezes.back(w)

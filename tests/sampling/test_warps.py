@@ -85,8 +85,12 @@ def two_widths(x):
     x[::3] += 30
 
 
-@pytest.mark.parametrize("shape", [funnel, ridge, two_widths])
-def test_only_a_gradual_narrowing_is_a_funnel(shape):
+def test_modes_of_unequal_width_are_not_warped():
+    assert fit_warp(drawn(two_widths, 0)[0], DRAWS) is None
+
+
+@pytest.mark.parametrize("shape", [funnel, ridge])
+def test_only_a_narrowing_is_a_funnel(shape):
     z, _ = drawn(shape, 0)
     assert fit_warp(z, DRAWS).evens_a_funnel(z) == (shape is funnel)
 
