@@ -63,6 +63,11 @@ class Peaks:
         log_masses = log_softmax(beta * at_centres + log_prior(centres) + log_volumes)
         log_tops = log_masses - log_volumes - reference.dimension * np.log(2 * np.pi) / 2
         thin = reference.log_density(centres[None])[0] < log_tops - COVERED
+        if len(self.z) > 1:
+            # A light mode has few independent draws. A fit to those may cover its top, and miss its flanks.
+            steps = np.sqrt(reference.dimension) * (self.axes * sds[:, None]).mT
+            flanks = reference.log_density((centres[:, None] + steps).reshape(1, -1, reference.dimension))
+            thin |= flanks.reshape(sds.shape).mean(axis=1) + reference.dimension / 2 < log_tops - COVERED
         thin &= log_masses > LEAST_LOG_MASS
         if not thin.any():
             return reference
