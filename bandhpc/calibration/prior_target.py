@@ -42,6 +42,10 @@ class _CorrelatedForce:
     of_scores: Force
     copula: Copula
 
+    @property
+    def dear(self) -> bool:
+        return self.of_scores.dear
+
     def freeze(self, z: Floats) -> Floats:
         return self.of_scores.freeze(self.copula.correlated(z))
 

@@ -11,7 +11,7 @@ class Slopes:
     """Costs O(k m p) a point, against O(k m^2) for a variance."""
 
     def __init__(self, bank: Bank, precision: type[np.floating]) -> None:
-        self._precision = precision
+        self.precision = precision
         self._inverse_lengths = bank.inverse_lengths[:, None].astype(precision)
         scaled = (bank.points * bank.inverse_lengths)[:, None]
         self._design = distance_factors(scaled)[1].mT.astype(precision, order="C")
@@ -21,10 +21,10 @@ class Slopes:
 
     def at(self, points: Floats) -> tuple[Floats, Floats]:
         """Means (T, B, k) and their gradients (T, B, k, p) at T batches of points (T, B, p)."""
-        scaled = points.astype(self._precision) * self._inverse_lengths
+        scaled = points.astype(self.precision) * self._inverse_lengths
         left = distance_factors(scaled)[0]
-        moments = np.empty((*scaled.shape[:-1], scaled.shape[-1] + 1), self._precision)
-        quadratic = np.empty((*scaled.shape[:-1], 1), self._precision)
+        moments = np.empty((*scaled.shape[:-1], scaled.shape[-1] + 1), self.precision)
+        quadratic = np.empty((*scaled.shape[:-1], 1), self.precision)
         for block in cache_sized_blocks(scaled.shape[:2], points.shape[1] * self._thirds[0].nbytes):
             squares = left[block] @ self._design[block[0]]
             distances = np.sqrt(np.abs(squares, out=squares))

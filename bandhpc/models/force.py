@@ -26,6 +26,10 @@ class EmulatorForce:
         ends = np.cumsum([emulator.components for emulator, _ in span.sources]).tolist()
         self._components = [slice(start, end) for start, end in zip([0, *ends], ends, strict=False)]
 
+    @property
+    def dear(self) -> bool:
+        return any(slopes.precision is np.float64 for slopes, _ in self._approximations)
+
     def freeze(self, z: Floats) -> Floats:
         """(k + 3, k): P, the means that fit best, and the fixed and the trending share of each variance."""
         theta = self._prior.theta(z)

@@ -7,7 +7,13 @@ import numpy as np
 from scipy.special import ndtri
 
 from bandhpc.core.arrays import Floats
-from bandhpc.sampling.dynamics import LEAPFROG_COST, MOST_LEAPFROGS, fit_dynamics
+from bandhpc.sampling.dynamics import (
+    FEW_HAMILTONIAN,
+    LEAPFROG_COST,
+    MANY_HAMILTONIAN,
+    MOST_LEAPFROGS,
+    fit_dynamics,
+)
 from bandhpc.sampling.moves import Kind
 from bandhpc.sampling.peaks import Peaks
 from bandhpc.sampling.reference import References
@@ -18,7 +24,6 @@ from bandhpc.sampling.target import Target
 LOCAL_ACCEPTANCE = 0.33
 FRESH_PER_ACCEPTED = 1.8  # a fresh draw that is accepted does the work of many local steps
 MOST_FRESH = 0.8
-FEW_HAMILTONIAN, MANY_HAMILTONIAN = 0.25, 0.95  # of the scans
 QUARTER_OSCILLATION = 1.6
 CANOPY_WEIGHT = 0.15
 

@@ -19,6 +19,7 @@ from bandhpc.sampling.target import Force, log_prior
 
 MOST_LEAPFROGS = 24
 LEAPFROG_COST = 0.16  # of an exact likelihood; a count and not a clock, so that runs repeat
+FEW_HAMILTONIAN, MANY_HAMILTONIAN = 0.25, 0.95  # of the scans
 POINTS_TO_FREEZE = 8
 POINTS_A_DIMENSION_FOR_METRIC = 12
 TRIAL_TRAJECTORIES = 48
@@ -32,6 +33,8 @@ STRETCH = 1.4  # tails and curved ridges forget more slowly than a single trajec
 
 def fit_dynamics(row: Settings, force: Force, reference: References, z: Floats) -> Settings:
     """For one row of settings, whose draws z (n, d) the `reference` was fitted to."""
+    if force.dear:  # a few of its trajectories take as long as all other moves
+        row = replace(row, hamiltonian_share=min(row.hamiltonian_share, FEW_HAMILTONIAN))
     frozen = force.freeze(evenly_spaced(z, POINTS_TO_FREEZE))[None]
     z = evenly_spaced(z, 32 + POINTS_A_DIMENSION_FOR_METRIC * z.shape[1])
     offsets = z - reference.means[0, reference.locate(z[None])[1][0].argmax(axis=0)]

@@ -23,6 +23,11 @@ Move = Callable[[Floats, Sequence[np.random.Generator]], tuple[Floats, Floats]]
 class Force(Protocol):
     """A cheap stand-in for the gradient of ln L. It need not be exact, but must depend on position alone."""
 
+    @property
+    def dear(self) -> bool:
+        """Whether it costs nearly half of what the likelihood does."""
+        ...
+
     def freeze(self, z: Floats) -> Floats:
         """Whatever the force holds fixed in the region of these points (n, d), as one array."""
         ...

@@ -49,6 +49,8 @@ def log_likelihood(z):
 class RoughForce:
     """Wrong on purpose, and not even a gradient."""
 
+    dear = False
+
     def freeze(self, z):
         return np.zeros(0)
 
