@@ -88,6 +88,8 @@ def eryn_births(
     from eryn.prior import ProbDistContainer
     from eryn.state import State
 
+    vars(np)["in1d"] = np.isin  # Eryn 1.2 calls it by a name that NumPy has dropped
+
     def log_likelihood(peaks: Floats, groups: Floats) -> Floats:
         spectra = np.zeros((groups.max() + 1, len(problem.data)))
         np.add.at(spectra, groups, peaks[:, :1] * shapes(peaks[:, 1]))
