@@ -25,7 +25,7 @@ from timing import timed
 
 import bandhpc as bh
 from bandhpc.core.arrays import Floats
-from bandhpc.emulation.bank import MOST_POINTS_AT_ONCE, PANEL_ROWS, cache_sized_groups
+from bandhpc.emulation.bank import MOST_POINTS_AT_ONCE, PANEL_ROWS, cache_sized_blocks
 from bandhpc.models.emulated import EmulatedLikelihood
 
 TURNS, CALLS_A_TURN = 5, 20
@@ -50,7 +50,7 @@ def bare_calls(components: int, runs: int, parameters: int, points: int) -> Call
     left, means = rng.random((components, parameters + 2, points)), np.empty((components, 1, points))
     bands = [slice(start, min(start + PANEL_ROWS, runs)) for start in range(0, runs, PANEL_ROWS)]
     panels = [rng.random((components, band.stop - band.start, band.stop)) for band in bands]
-    groups = cache_sized_groups(components, 8 * runs * points)
+    groups = [group for group, _ in cache_sized_blocks((components, 1), 8 * runs * points)]
     scratch = np.empty((2, len(design[groups[0]]), runs, points))
 
     def work() -> None:
@@ -69,7 +69,7 @@ def likelihood(problem: str, repeats: int) -> None:
     (model, data), counts, evaluate = emulated(problem), Counter[int](), EmulatedLikelihood.__call__
 
     def counting(self: EmulatedLikelihood, theta: Floats) -> Floats:
-        counts[len(theta)] += len(theta)
+        counts[theta.shape[-2]] += theta[..., 0].size  # several tiles may come as one stack
         return evaluate(self, theta)
 
     with mock.patch.object(EmulatedLikelihood, "__call__", counting):

@@ -43,6 +43,7 @@ def test_rejection_on_request_is_counted_and_halves_the_evidence(words):
     assert abs(result.log_evidence + np.log(4 * np.sqrt(np.pi))) < 5 * result.log_evidence_error
 
 
+@pytest.mark.full
 def test_rejecting_every_call_quotes_the_failure():
     model = bh.Model(bh.Simulator(lambda theta: theta.mena, on_failure="reject"), LINE.prior)
     with pytest.raises(bh.InputError, match=r"zero at all .* Last it raised AttributeError"):

@@ -267,6 +267,7 @@ def test_a_request_stops_one_call_and_not_the_next():
     assert bh.predict(result, model, LINE.data).mean.shape == LINE.y.shape
 
 
+@pytest.mark.full
 def test_memory_and_open_files_stay_flat(tmp_path):
     job = run_script(
         None,

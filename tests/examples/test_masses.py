@@ -18,6 +18,7 @@ def test_binding_energies_are_the_known_ones_and_estimates_are_left_out():
     assert np.sqrt(squares / len(every.x)) < 3.5
 
 
+@pytest.mark.full
 def test_discrepancy_predicts_held_out_light_nuclei_far_better():
     nuclei = Nuclei.measured()
     fitted, held = nuclei.where(nuclei.x.sum(axis=1) < 85).split()

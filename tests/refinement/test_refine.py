@@ -91,6 +91,7 @@ def test_posterior_where_the_simulator_fails_is_not_converged():
     assert "of 4 posterior draws" in " ".join(result.warnings)
 
 
+@pytest.mark.full
 def test_simulator_too_rough_for_its_budget_is_not_converged():
     def rough(theta):
         return ridge(theta) + 0.1 * np.sin(300 * theta.sum() + 40 * X)
@@ -126,6 +127,7 @@ def test_interrupted_refinement_repeats_no_call_and_gives_the_same_bits(tmp_path
     assert (tmp_path / "run.nc").read_bytes() == before
 
 
+@pytest.mark.full
 def test_higher_budget_goes_on_from_the_stored_calls(tmp_path):
     simulator = Counted()
     short, longer = (
@@ -137,6 +139,7 @@ def test_higher_budget_goes_on_from_the_stored_calls(tmp_path):
     assert np.array_equal(longer.refinement.theta[:12], short.refinement.theta)
 
 
+@pytest.mark.full
 def test_new_data_and_options_start_from_all_stored_calls(tmp_path):
     simulator, output = Counted(), tmp_path / "run.nc"
     first = bh.refine(simulator, PRIOR, data_of(ridge), budget=40, seed=1, ess=100, output=output)
@@ -151,6 +154,7 @@ def test_new_data_and_options_start_from_all_stored_calls(tmp_path):
 
 
 @pytest.mark.parametrize("seed", range(3))
+@pytest.mark.full
 def test_failing_region_gives_no_false_mode_in_a_converged_result(seed):
     def decay(theta):
         return 5 * theta[..., :1] * np.exp(-6 * theta[..., 1:] * X)
@@ -167,6 +171,7 @@ def test_failing_region_gives_no_false_mode_in_a_converged_result(seed):
 
 
 @pytest.mark.parametrize("budget", [38, pytest.param(120, marks=pytest.mark.full)])
+@pytest.mark.full
 def test_far_strays_in_a_wide_prior_are_removed_or_spoil_the_verdict(budget):
     def wide(theta):
         return ridge(theta * [4, 6.5])

@@ -155,6 +155,7 @@ def test_member_that_leaves_its_group_stuck_ends_the_job_and_is_not_tried_again(
 @pytest.mark.parametrize(
     ("ranks", "group"), [(4, 1), (5, 2), (16, 1)], ids=["dealt", "spare rank", "dispatcher"]
 )
+@pytest.mark.full
 def test_several_hosts(tmp_path, ranks, group):
     """MPICH takes each clique of ranks for a host."""
     source = script(f"""
