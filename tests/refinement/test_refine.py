@@ -170,7 +170,7 @@ def test_failing_region_gives_no_false_mode_in_a_converged_result(seed):
         )
 
 
-@pytest.mark.parametrize("budget", [38, pytest.param(120, marks=pytest.mark.full)])
+@pytest.mark.parametrize("budget", [38, 120])
 @pytest.mark.full
 def test_far_strays_in_a_wide_prior_are_removed_or_spoil_the_verdict(budget):
     def wide(theta):
