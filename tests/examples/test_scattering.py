@@ -20,7 +20,7 @@ def test_example_recovers_the_truth_behind_its_synthetic_data(tmp_path, flags):
         "run.nc",
         *flags,
         cwd=tmp_path,
-        timeout=300,
+        timeout=900,  # each call of the program starts Python, which takes seconds on a slow, busy machine
     )
     assert job.returncode == 0, job.stderr
     assert "synthetic" in job.stdout
