@@ -12,9 +12,10 @@ from bandhpc.sampling.target import Force, Stackable, Target
 
 def under_prior(target: Target, prior: Prior) -> Target:
     """From a likelihood of the parameters' scores. A point that is sampled has the scores `prior.copula.correlated`."""
+    copula = prior.copula
+    target = replace(target, parameters=lambda independent: prior.theta(copula.correlated(independent)))
     if prior.independent:
         return target
-    copula = prior.copula
 
     def log_likelihood(independent: Floats) -> Floats:
         logs = prior.log_factor(z := copula.correlated(independent))
@@ -43,8 +44,8 @@ class _CorrelatedForce:
     copula: Copula
 
     @property
-    def dear(self) -> bool:
-        return self.of_scores.dear
+    def costly(self) -> bool:
+        return self.of_scores.costly
 
     def freeze(self, z: Floats) -> Floats:
         return self.of_scores.freeze(self.copula.correlated(z))

@@ -27,7 +27,7 @@ class EmulatorForce:
         self._components = [slice(start, end) for start, end in zip([0, *ends], ends, strict=False)]
 
     @property
-    def dear(self) -> bool:
+    def costly(self) -> bool:
         return any(slopes.precision is np.float64 for slopes, _ in self._approximations)
 
     def freeze(self, z: Floats) -> Floats:

@@ -33,7 +33,7 @@ STRETCH = 1.4  # tails and curved ridges forget more slowly than a single trajec
 
 def fit_dynamics(row: Settings, force: Force, reference: References, z: Floats) -> Settings:
     """For one row of settings, whose draws z (n, d) the `reference` was fitted to."""
-    if force.dear:  # a few of its trajectories take as long as all other moves
+    if force.costly:  # a few of its trajectories take as long as all other moves
         row = replace(row, hamiltonian_share=min(row.hamiltonian_share, FEW_HAMILTONIAN))
     frozen = force.freeze(evenly_spaced(z, POINTS_TO_FREEZE))[None]
     z = evenly_spaced(z, 32 + POINTS_A_DIMENSION_FOR_METRIC * z.shape[1])

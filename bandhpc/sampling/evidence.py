@@ -31,9 +31,14 @@ def stepping_stones(betas: Floats, trace: Trace) -> Estimate:
     return _with_error(log_ratios.sum(), influence)
 
 
+def log_normalisations(betas: Floats, trace: Trace) -> Floats:
+    """Of each rung, by stepping stones."""
+    return np.append(0.0, _stones(betas, trace)[0].cumsum())
+
+
 def along_ladder(wanted: Floats, betas: Floats, trace: Trace, log_evidence: float) -> Floats:
     """Roughly, ln of the normalisation at each `wanted` beta. It ends at `log_evidence`, which is better known."""
-    logs = np.append(0.0, _stones(betas, trace)[0].cumsum())
+    logs = log_normalisations(betas, trace)
     logs += (log_evidence - logs[-1]) * np.linspace(0, 1, len(logs))
     colder = np.searchsorted(betas, wanted)
     log_likelihood = trace.rung_log_likelihood.swapaxes(0, 1)[colder].reshape(len(wanted), -1)

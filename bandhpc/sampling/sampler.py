@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from bandhpc.sampling.rounds import calls_a_scan, run_round
 from bandhpc.sampling.schedule import DEFAULT_ESS, FIRST_SCANS, Round
 from bandhpc.sampling.start import begin
 from bandhpc.sampling.state import Ladders, State, exact_state
+from bandhpc.sampling.tails import kurtosis
 from bandhpc.sampling.target import Calls, Target
 from bandhpc.sampling.trace import Trace
 from bandhpc.sampling.tuning import retune
@@ -84,9 +85,11 @@ class Sampler:
         stride = _stride(round_.stop, most_scans, earlier)
         outcome = run_round(target, plan, team, settings, ladders.replicas, round_, stride)
         trace = earlier.thinned(stride).followed_by(outcome.trace) if earlier else outcome.trace
-        found = diagnose(trace, np.append(0.0, settings.betas), plan.chains, team, before_tuning)
+        betas = np.append(0.0, settings.betas)
+        found = diagnose(trace, betas, plan.chains, team, before_tuning)
+        found = replace(found, kurtosis=kurtosis(outcome, betas, trace, target))
         replicas, calls = outcome.replicas, ladders.calls + outcome.calls
-        following = round_.following(found, target)
+        following = round_.following(found, target, int(np.count_nonzero(settings.references.weights[-1])))
         _report(target, round_, found, calls)
         if not following.extends:
             settings, replicas = retune(target, team, settings, outcome, found)

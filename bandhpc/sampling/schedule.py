@@ -11,6 +11,8 @@ FIRST_SCANS = 12
 GROWTH = 0.3  # of a frozen run, by each round that extends it
 LEAST_GROWTH = 1.1  # of the ESS, while a frozen run doubles
 LONGEST = 4096  # scans of a round, since a run is saved only between rounds
+# A mixture for an irregular posterior reaches a light, far part only if its tuning has had time to visit that.
+FEW_COMPONENTS, FAR_TAIL, SCANS_FOR_A_FAR_TAIL = 3, 100.0, 96  # the second is a kurtosis
 STALE = 16  # times the run that it was tuned on: a run this long that falls short is tuned again
 
 
@@ -38,13 +40,16 @@ class Round:
         """Whether it adds to the last round's trace, under the same settings."""
         return self.start > 0
 
-    def following(self, found: Diagnostics, target: Target) -> Round:
+    def following(self, found: Diagnostics, target: Target, components: int) -> Round:
+        """`components` are those of the posterior's reference."""
         # A reference has d^2 / 2 numbers to learn. A force makes up for a rough one.
         needed = max(100, 4 * target.dimension) if target.force else max(300, target.dimension**2)
         sizes = sorted(found.bulk_ess)
         mixed = sizes[len(sizes) // 2] >= needed and sizes[0] >= max(
             needed / 4, (1.5 if target.force else 2) * found.walkers
         )
+        if components > FEW_COMPONENTS and max(found.kurtosis) > FAR_TAIL:
+            mixed = mixed and max(self.stop, self.tuned_on) >= SCANS_FOR_A_FAR_TAIL
         if found.descending:  # it is tuning, and not time, that takes the chains down a funnel
             short = min(2 * self.stop, max(self.stop // 2, FIRST_SCANS * max(self.number // 3, 4)), LONGEST)
             return Round.afresh(self.number + 1, short, tuned_on=self.stop)

@@ -24,7 +24,7 @@ class Force(Protocol):
     """A cheap stand-in for the gradient of ln L. It need not be exact, but must depend on position alone."""
 
     @property
-    def dear(self) -> bool:
+    def costly(self) -> bool:
         """Whether it costs nearly half of what the likelihood does."""
         ...
 
@@ -73,6 +73,7 @@ class Target:
     ranks: int | None = None  # that make an evaluation together
     piece: int | None = None  # where each point takes its own time: the most to evaluate without a save
     moves: tuple[Move, ...] = ()  # beside the sampler's own
+    parameters: Callable[[Floats], Floats] = np.asarray  # at points (n, d): those whose sds will be quoted
     label: str = ""  # opens its lines in the log, where there are several targets
 
     def batches(self, points: int, most: int) -> int:

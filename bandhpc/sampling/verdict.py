@@ -23,6 +23,8 @@ LEAST_SHIFT = 0.02  # of ln Z, to count at all
 DEEPEST, MOST_DEEPER = 0.002, 0.008  # shares of the draws in a funnel, before and after a tuning
 MOST_THINNESS = 0.4
 LEAST_ESS_A_WALKER = 10
+MOST_SD_ERROR = 0.1  # as a share of the sd
+MOST_ESS_FOR_SD = 4  # times `ess`. A limit is needed, since a posterior need not have an sd
 DRIFT_LEVEL = 0.002  # the chance of a false alarm, over all quantities
 DRAWS_A_TASK = 2**14  # of all its quantities
 
@@ -39,6 +41,10 @@ class Earlier:
         if warps is None or not warps.evens_a_funnel(trace.z.reshape(-1, trace.z.shape[-1])):
             return cls(evidence)
         return cls(evidence, float(np.quantile(trace.cold_log_likelihood, 1 - DEEPEST)))
+
+    @property
+    def in_funnel(self) -> bool:
+        return bool(np.isfinite(self.summit))
 
 
 @dataclass(frozen=True)
@@ -59,6 +65,7 @@ class Diagnostics:
     before_tuning: Earlier = Earlier()
     deeper: float = 0.0  # the share of the draws that lie above that summit
     thinness: float = 0.0  # of the reference at a funnel's deepest draws
+    kurtosis: tuple[float, ...] = ()  # of each parameter in its own units
 
     @property
     def evidence(self) -> Estimate:
@@ -67,8 +74,8 @@ class Diagnostics:
     @property
     def descending(self) -> bool:
         """Whether the chains may have more of a funnel before them."""
-        in_funnel = bool(np.isfinite(self.before_tuning.summit))
-        return in_funnel and (self.shifted or self.deeper > MOST_DEEPER or self.thinness > MOST_THINNESS)
+        unsettled = self.shifted or self.deeper > MOST_DEEPER or self.thinness > MOST_THINNESS
+        return self.before_tuning.in_funnel and unsettled
 
     @property
     def shifted(self) -> bool:
@@ -78,8 +85,13 @@ class Diagnostics:
         return bool(abs(now.value - before.value) > max(allowed, LEAST_SHIFT))
 
     @property
+    def sizes(self) -> Floats:
+        """Each parameter's lesser ESS."""
+        return np.minimum(self.bulk_ess, self.tail_ess)
+
+    @property
     def least_ess(self) -> float:
-        return float(np.minimum(self.bulk_ess, self.tail_ess).min(initial=np.inf))
+        return float(self.sizes.min(initial=np.inf))
 
     def headline(self) -> str:
         return (
@@ -115,7 +127,16 @@ class Diagnostics:
                 f"The {self.walkers} walkers have fewer than {LEAST_ESS_A_WALKER} effective draws each of "
                 f"{quoted[self.bulk_ess.argmin()]}, too few to have forgotten their start."
             )
-        return found
+        return found or self._uncertain_sds(ess, quoted)
+
+    def _uncertain_sds(self, ess: int, quoted: Sequence[str]) -> list[str]:
+        """R-hat and the ESS go by ranks, which do not see how far out a tail lies."""
+        return [
+            f"A few far draws set the sd of {name}, and leave it uncertain by {error:.0%}."
+            for name, kurtosis, size in zip(quoted, self.kurtosis, self.sizes, strict=False)
+            if size < MOST_ESS_FOR_SD * ess
+            and (error := np.sqrt(max(kurtosis - 1, 0) / max(size, 1)) / 2) > MOST_SD_ERROR
+        ]
 
     def evidence_shortfalls(self, most_error: float, *, round_trips: bool) -> list[str]:
         found = []
@@ -157,7 +178,7 @@ def diagnose(trace: Trace, betas: Floats, chains: int, team: Team, before_tuning
         rejection_rates=rejection_rates(betas, trace.rung_log_likelihood),
         before_tuning=before_tuning,
         deeper=float(np.mean(trace.cold_log_likelihood > before_tuning.summit)),
-        thinness=_thinness(trace) if np.isfinite(before_tuning.summit) else 0.0,
+        thinness=_thinness(trace) if before_tuning.in_funnel else 0.0,
     )
 
 

@@ -66,6 +66,17 @@ def test_independent_draws_pass(z):
     assert shortfalls(trace_of(z)) == ""
 
 
+def test_a_heavy_tail_needs_more_draws_up_to_a_limit(z):
+    with open_team(None) as team:
+        found = diagnose(trace_of(z), np.array([0.0, 1.0]), 4, team, Earlier())  # with an ESS of about 12,000
+    assert replace(found, kurtosis=(300.0,)).shortfalls(5000) == []
+    far = replace(found, kurtosis=(2000.0,))
+    assert far.shortfalls(5000, ["a"]) == [
+        'A few far draws set the sd of "a", and leave it uncertain by 20%.'
+    ]
+    assert far.shortfalls(2000) == []
+
+
 def test_a_chain_that_never_moved_fails(z):
     z[:, :, :4] = 0.1
     assert 'R-hat of "a"' in shortfalls(trace_of(z))

@@ -49,7 +49,7 @@ def log_likelihood(z):
 class RoughForce:
     """Wrong on purpose, and not even a gradient."""
 
-    dear = False
+    costly = False
 
     def freeze(self, z):
         return np.zeros(0)

@@ -74,6 +74,14 @@ def test_a_centred_hierarchy_is_followed_into_its_neck(seed):
 
 
 @pytest.mark.full
+def test_a_light_far_plateau_gets_its_weight():
+    known, sample = problem("decays-4")
+    plateau = known.regions["plateau"]
+    weights = [plateau.holds(sample(seed=seed).theta).mean() for seed in range(4)]
+    assert weights == pytest.approx([plateau.weight] * 4, rel=0.5)
+
+
+@pytest.mark.full
 @pytest.mark.parametrize("name", ["emulated-ridge", "emulated-modes", "funnel-10"])
 def test_converged_runs_are_right(name):
     tally = examine(name, 3)

@@ -1,0 +1,32 @@
+"""How heavy the posterior's tails are, as the warm rungs see them.
+
+A far plateau can set a parameter's sd, and yet be so light that the cold walkers have not been there. It weighs more
+on the warm rungs, whose draws are reweighted to beta = 1.
+"""
+
+import numpy as np
+
+from bandhpc.core.arrays import Floats
+from bandhpc.sampling.evidence import log_normalisations
+from bandhpc.sampling.rounds import Outcome
+from bandhpc.sampling.target import Target
+from bandhpc.sampling.trace import Trace
+
+WARM_RUNGS = 4  # hotter ones have next to no weight
+
+
+def kurtosis(outcome: Outcome, betas: Floats, trace: Trace, target: Target) -> tuple[float, ...]:
+    """Of each parameter. `betas` start at 0."""
+    first = max(len(betas) - 1 - WARM_RUNGS, 1)
+    z = outcome.visited[:, first:].reshape(-1, target.dimension)
+    log_likelihood = outcome.at_visited[:, first:].ravel()
+    slots = np.append(np.ones(len(betas) - 1 - first), trace.walkers)
+    # The density of all these draws together, over the posterior's (Veach and Guibas 1995).
+    logs = (betas[first:, None] - 1) * log_likelihood - log_normalisations(betas, trace)[first:, None]
+    logs -= logs[-1, 0]
+    weights = 1 / (slots @ np.exp(logs.clip(max=500)))
+    used = weights > 1e-12 * weights.sum()
+    weights, theta = weights[used] / weights[used].sum(), target.parameters(z[used])
+    offsets = theta - weights @ theta
+    squares = (offsets / (np.abs(offsets).max(axis=0) + 1e-300)) ** 2  # so that no fourth power overflows
+    return tuple((weights @ squares**2 / ((weights @ squares) ** 2 + 1e-300)).tolist())
