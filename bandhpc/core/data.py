@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Mapping
 from copy import copy
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
@@ -37,66 +38,25 @@ class Data:
         counts: bool = False,
     ) -> None:
         names = None if names is None else as_names(names, None, "names")
-        y, sd, cov = (
-            by_names(y, "y", names, 0),
-            by_names(sd, "sd", names, 0),
-            by_names(cov, "cov", names, 0, 1),
-        )
+        y = by_names(y, "y", names, 0)
+        sd, cov = by_names(sd, "sd", names, 0), by_names(cov, "cov", names, 0, 1)
         x, groups = by_names(x, "x", names, 0), by_names(groups, "groups", names, 0)
-        self.y = np.atleast_1d(aligned(y, "y"))
-        size = len(self.y)
-        if self.y.ndim != 1 or size == 0:
-            raise InputError(f"y: expected shape (n,), a value an observable, but found {self.y.shape}.")
-        self.names, order = (
-            names_along(y, 0) if names is None else as_names(names, size, "names"),
-            labels(y, 0),
-        )
-        require(np.isfinite(self.y), self.y, "y", "finite", self.names)
-        self.x = None if x is None else as_locations(by_row(x, "x", order))
-        if self.x is not None and len(self.x) != size:
-            raise InputError(f"x: expected {size} rows, one for each value of y, but found {len(self.x)}.")
 
-        self.counts = counts
+        self.y, self.counts = np.atleast_1d(aligned(y, "y")), counts
+        if self.y.ndim != 1 or not self.y.size:
+            raise InputError(f"y: expected shape (n,), a value an observable, but found {self.y.shape}.")
+        self.names = names_along(y, 0) if names is None else as_names(names, len(self), "names")
+        require(np.isfinite(self.y), self.y, "y", "finite", self.names)
+
+        order = labels(y, 0)
+        self.x = None if x is None else self._checked_x(by_row(x, "x", order))
+        self.groups = None if groups is None else self._checked_groups(reordered(groups, "groups", order))
         if counts:
             if sd is not None or cov is not None or errors:
                 raise InputError("Data: counts have Poisson's errors, and take no others.")
-            require(
-                (self.y >= 0) & (self.y == self.y.round()),
-                self.y,
-                "y",
-                "a count, whole and not negative",
-                self.names,
-            )
-            sd = np.sqrt(np.maximum(self.y, 1.0))  # for figures, and for how fine an emulator must be
-        if (sd is not None and cov is not None) or (sd is None and cov is None and not errors):
-            raise InputError(
-                "Data: give the errors as exactly one of sd= and cov=, as errors=, or by counts=True."
-            )
-        groups = reordered(groups, "groups", order)
-        self.groups = (
-            None
-            if groups is None
-            else tuple(map(str, np.asarray(groups) if hasattr(groups, "ndim") else groups))
-        )
-        if self.groups is not None and (isinstance(groups, str) or len(self.groups) != size):
-            raise InputError(
-                f"groups: expected a list of {size} names, one for each value of y, but found {groups!r}."
-            )
-        self.terms: list[Term] = []
-        if sd is not None:
-            self.terms.append(Term.of(Diagonal(self._checked_sd(aligned(sd, "sd", order)) ** 2)))
-        if cov is not None:
-            self.terms.append(Term.of(self._checked_cov(aligned(cov, "cov", order, order), whole=not errors)))
-        if errors is not None:
-            if not isinstance(errors, Mapping) or not all(
-                isinstance(each, Source) for each in errors.values()
-            ):
-                raise InputError(
-                    'errors: expected a dictionary such as {"stat": Statistical(0.1)}, '
-                    f"but found {errors!r}."
-                )
-            measured = Measurements(self.y, self.x, self.names, self.groups, order)
-            self.terms += [errors[name].term(name, measured) for name in as_names(errors, None, "errors")]
+            sd = self._sd_of_counts()
+        self.terms = self._terms_of(sd, cov, errors, order)
+        if errors:
             require(self.sd > 0, self.sd, "the total error of y", "positive", self.names)
 
     def __len__(self) -> int:
@@ -174,6 +134,54 @@ class Data:
             equal = self.same_points(x[known:])
             same[known:, :known], same[:known, known:] = equal, equal.T
         return same
+
+    def _checked_x(self, x: Floats) -> Floats:
+        locations = as_locations(x)
+        if len(locations) != len(self):
+            raise InputError(
+                f"x: expected {len(self)} rows, one for each value of y, but found {len(locations)}."
+            )
+        return locations
+
+    def _checked_groups(self, groups: Iterable[str]) -> Names:
+        listed = tuple(map(str, np.asarray(groups) if hasattr(groups, "ndim") else groups))
+        if isinstance(groups, str) or len(listed) != len(self):
+            raise InputError(
+                f"groups: expected a list of {len(self)} names, one for each value of y, but found {groups!r}."
+            )
+        return listed
+
+    def _sd_of_counts(self) -> Floats:
+        """For figures, and for how fine an emulator must be."""
+        whole = (self.y >= 0) & (self.y == self.y.round())
+        require(whole, self.y, "y", "a count, whole and not negative", self.names)
+        return np.sqrt(np.maximum(self.y, 1.0))
+
+    def _terms_of(
+        self,
+        sd: ArrayLike | None,
+        cov: ArrayLike | None,
+        errors: Mapping[str, Source] | None,
+        order: list[Any] | None,
+    ) -> list[Term]:
+        """`order` has the labels of y, if it came with any."""
+        if (sd is not None and cov is not None) or (sd is None and cov is None and not errors):
+            raise InputError(
+                "Data: give the errors as exactly one of sd= and cov=, as errors=, or by counts=True."
+            )
+        terms = []
+        if sd is not None:
+            terms.append(Term.of(Diagonal(self._checked_sd(aligned(sd, "sd", order)) ** 2)))
+        if cov is not None:
+            terms.append(Term.of(self._checked_cov(aligned(cov, "cov", order, order), whole=not errors)))
+        if errors is None:
+            return terms
+        if not isinstance(errors, Mapping) or not all(isinstance(each, Source) for each in errors.values()):
+            raise InputError(
+                f'errors: expected a dictionary such as {{"stat": Statistical(0.1)}}, but found {errors!r}.'
+            )
+        measured = Measurements(self.y, self.x, self.names, self.groups, order)
+        return terms + [errors[name].term(name, measured) for name in as_names(errors, None, "errors")]
 
     def _checked_sd(self, sd: Floats) -> Floats:
         if sd.shape not in ((), self.y.shape):

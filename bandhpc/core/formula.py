@@ -90,10 +90,10 @@ class Formula:
         if name == "pi":
             return np.pi
         hint = suggestion(name, self._known) or f" There are {quoted(self._known)}."
-        for whole in (
-            each for each in self._known if name in each and each in self.text.replace(f"`{each}`", "")
-        ):
-            hint = f" Write `{whole}`, with the backticks." if not whole.isidentifier() else hint
+        for whole in self._known:
+            bare = whole in self.text.replace(f"`{whole}`", "")
+            if name in whole and bare and not whole.isidentifier():
+                hint = f" Write `{whole}`, with the backticks."
         raise self._refusal(f'"{name}" is no known name.{hint}')
 
     def _tree(self, node: ast.expr, condition: bool, depth: int) -> Tree:

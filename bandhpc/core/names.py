@@ -57,13 +57,26 @@ def positions(wanted: Sequence[str], offered: Sequence[str], *, wanted_by: str, 
     return np.array([place[name] for name in wanted], dtype=np.int64)
 
 
+def permutation(
+    wanted: Sequence[str], offered: Sequence[str], *, wanted_by: str, offered_by: str
+) -> Integers:
+    """`positions`, where neither side may have a name that the other lacks."""
+    positions(offered, wanted, wanted_by=offered_by, offered_by=wanted_by)
+    return positions(wanted, offered, wanted_by=wanted_by, offered_by=offered_by)
+
+
+def rows_by_group(groups: Sequence[str]) -> dict[str, Integers]:
+    """From each row's group to each group's rows."""
+    labels = np.array(groups)
+    return {name: np.flatnonzero(labels == name) for name in dict.fromkeys(groups)}
+
+
 def renamed(own: Names, stated: Names, stated_by: str, owner: str) -> Names:
     """`stated`, in place of a table's `own` names, unless that would move one of those to another column."""
     place = {name.casefold(): position for position, name in enumerate(own)}
     for position, name in enumerate(stated):
-        if (found := place.get(name.casefold(), position)) != position and own[position : position + 1] != (
-            name,
-        ):
+        found, stays = place.get(name.casefold(), position), name in own[position : position + 1]
+        if found != position and not stays:
             raise InputError(
                 f'{stated_by}: "{name}" is name {position + 1} there, but {found + 1} in {owner}.'
             )

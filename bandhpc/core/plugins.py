@@ -48,8 +48,11 @@ def as_plugin(
         raise InputError(
             f'The {kind} "{name_of(function)}" is called with ({listed}), but takes {signature}.'
         )
-    for key in (key for key in options or () if key in keywords):
-        raise InputError(f'"{key}" is no option of the {kind} "{name_of(function)}", since bandhpc sets it.')
+    for key in options or ():
+        if key in keywords:
+            raise InputError(
+                f'"{key}" is no option of the {kind} "{name_of(function)}", since bandhpc sets it.'
+            )
     return function
 
 
@@ -64,8 +67,9 @@ def _with_options(function: Callable[..., Any], options: Mapping[str, object]) -
         each.name for each in parameters if each.kind is each.KEYWORD_ONLY or each.default is not each.empty
     ]
     takes_any = any(each.kind is each.VAR_KEYWORD for each in parameters)
-    for key in (key for key in options if key not in known and not takes_any):
-        raise InputError(f'"{name_of(function)}" has no option "{key}".{suggestion(key, known)}')
+    for key in options:
+        if key not in known and not takes_any:
+            raise InputError(f'"{name_of(function)}" has no option "{key}".{suggestion(key, known)}')
     return partial(function, **options)
 
 

@@ -24,7 +24,7 @@ def matches(wanted: Rows, known: Rows) -> list[Integers]:
         return found
     numbers, own = _numbers(known), _numbers(wanted)
     slack = TOLERANCE * np.abs(numbers) + NEAR_ZERO * np.abs(np.nan_to_num(numbers)).max(axis=0)
-    for index in (index for index, each in enumerate(found) if not len(each)):
+    for index in np.flatnonzero([not len(each) for each in found]).tolist():
         near = np.abs(numbers - own[index]) <= slack
         if (text := np.isnan(own[index])).any():
             near[:, text] = known[:, text].astype(object) == wanted[index, text]

@@ -102,17 +102,9 @@ def _two_priors(subject: str, one: str, other: str) -> InputError:
 
 
 def _block(names: Names, given: Any) -> Statement:
-    kind, place = type(given).__name__, f"prior of {quoted(names)}"
+    kind, place = type(given).__name__, f"prior of {quoted(names)}"  # SciPy keeps these classes private
     if kind == "multivariate_normal_frozen":
-        if given.dim != len(names):
-            raise InputError(f"{place}: expected {len(names)} dimensions, but the normal has {given.dim}.")
-        sd = np.sqrt(np.diagonal(given.cov))
-        if not sd.all() or not np.allclose(scaled := given.cov / sd / sd[:, None], scaled.T, atol=1e-8):
-            raise InputError(f"{place}: the covariance must be symmetric, with positive variances.")
-        return Statement(
-            dict(zip(names, map(stats.norm, given.mean, sd, strict=True), strict=True)),
-            pairs_of(names, scaled),
-        )
+        return _normal(names, given, place)
     if kind == "dirichlet_frozen":
         if len(given.alpha) != len(names) + 1:
             raise InputError(
@@ -135,6 +127,17 @@ def _block(names: Names, given: Any) -> Statement:
             f"but found {given!r}."
         )
     return Statement({names[0]: given})
+
+
+def _normal(names: Names, given: Any, place: str) -> Statement:
+    """A multivariate normal is exactly its marginals under a Gaussian copula."""
+    if given.dim != len(names):
+        raise InputError(f"{place}: expected {len(names)} dimensions, but the normal has {given.dim}.")
+    sd = np.sqrt(np.diagonal(given.cov))
+    if not sd.all() or not np.allclose(scaled := given.cov / sd / sd[:, None], scaled.T, atol=1e-8):
+        raise InputError(f"{place}: the covariance must be symmetric, with positive variances.")
+    marginals = map(stats.norm, given.mean, sd, strict=True)
+    return Statement(dict(zip(names, marginals, strict=True)), pairs_of(names, scaled))
 
 
 def _dirichlet(alpha: Floats) -> Joint:

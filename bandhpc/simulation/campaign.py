@@ -10,9 +10,9 @@ from typing import Any
 
 import numpy as np
 
-from bandhpc.core.arrays import Floats, digest
+from bandhpc.core.arrays import Floats, Integers, digest
 from bandhpc.core.errors import InputError
-from bandhpc.core.names import Names, positions
+from bandhpc.core.names import Names, permutation
 from bandhpc.core.predictor import describe_point
 from bandhpc.parallel.ledger import Spending
 from bandhpc.parallel.team import Team
@@ -22,6 +22,7 @@ from bandhpc.simulation.outcome import Outcome
 from bandhpc.simulation.runs import Runs
 from bandhpc.simulation.store import NOTES, Header, Store
 from bandhpc.storage.files import check_writable
+from bandhpc.storage.journal import Journal
 
 WORTH_A_SYNC_SECONDS = 1.0
 
@@ -29,7 +30,7 @@ logger = logging.getLogger(__name__)
 
 
 class Campaign:
-    """All methods are collective. A run's number decides its seed, so no result depends on who made it, or when."""
+    """Its public methods are collective. A run's number decides its seed, whichever rank makes it, and when."""
 
     def __init__(
         self,
@@ -46,6 +47,7 @@ class Campaign:
         self._parameters, self._columns = _match(parameters, simulator.parameters)
         self._size = len(simulator.observables) if simulator.observables else size
         self._store = None if output is None else Store(output)
+        self._failures_folder = self._store.failures_folder if self._store else None
         given: Header = {
             "parameters": self._parameters and list(self._parameters),
             "x": digest(x if simulator.takes_x else None),
@@ -114,32 +116,35 @@ class Campaign:
         return {calls[row].run for row in failures_among(calls, self._simulator.observables)}
 
     def _make(self, runs: list[int], theta: Floats) -> list[Call]:
-        simulator, team, store = self._simulator, self._team, self._store
-        arguments, folder = theta[:, self._columns], store.failures_folder if store else None
+        team, store = self._team, self._store
         with (
             Spending("simulator runs"),
-            team.in_groups(simulator.ranks),
+            team.in_groups(self._simulator.ranks),
             store.journal(self._header) if store else nullcontext() as journal,
         ):
-
-            def make(task: int) -> Call:
-                run, began = runs[task], time.monotonic()
-
-                def record(outcome: Outcome, *, write: bool = True) -> Call:
-                    call = Call.of(run, theta[task], outcome, time.monotonic() - began)
-                    # A call that was cut short because the job is failing has not failed.
-                    if journal and write and not (call.reason and team.should_stop()):
-                        journal.append(call.as_record(), sync=call.seconds > WORTH_A_SYNC_SECONDS)
-                    return call
-
-                seed = call_seed(b"%d %d" % (self._seed, run)) if simulator.takes_seed else None
-                request = Request(arguments[task], self._x, seed, self._size, f"run-{run}", folder)
-                call = record(simulator.call(request, record), write=team.group.leads)
-                logger.debug("Run %d took %.3g s %s", run, call.seconds, call.reason)
-                return call
-
             logger.info("Making %d runs, %d at a time", len(runs), team.group.count)
-            return team.farm(make, len(runs), label="Simulating")
+            return team.farm(
+                lambda task: self._call(runs[task], theta[task], journal), len(runs), label="Simulating"
+            )
+
+    def _call(self, run: int, theta: Floats, journal: Journal | None) -> Call:
+        """On the ranks of one group."""
+        simulator, team, began = self._simulator, self._team, time.monotonic()
+
+        def record(outcome: Outcome, *, write: bool = True) -> Call:
+            call = Call.of(run, theta, outcome, time.monotonic() - began)
+            # A call that was cut short because the job is failing has not failed.
+            if journal and write and not (call.reason and team.should_stop()):
+                journal.append(call.as_record(), sync=call.seconds > WORTH_A_SYNC_SECONDS)
+            return call
+
+        seed = call_seed(b"%d %d" % (self._seed, run)) if simulator.takes_seed else None
+        request = Request(
+            theta[self._columns], self._x, seed, self._size, f"run-{run}", self._failures_folder
+        )
+        call = record(simulator.call(request, last_words=record), write=team.group.leads)
+        logger.debug("Run %d took %.3g s %s", run, call.seconds, call.reason)
+        return call
 
     def _stored(self, store: Store) -> tuple[dict[str, Any], dict[int, Call]]:
         try:
@@ -158,7 +163,7 @@ class Campaign:
         return notes, calls
 
 
-def _match(given: Names | None, wanted: Names | None) -> tuple[Names | None, Any]:
+def _match(given: Names | None, wanted: Names | None) -> tuple[Names | None, Integers | slice]:
     """The names of the design's columns, and where the simulator's parameters stand among them."""
     if wanted is None:
         return given, slice(None)
@@ -166,9 +171,9 @@ def _match(given: Names | None, wanted: Names | None) -> tuple[Names | None, Any
         raise InputError(
             f"The simulator takes its parameters by name, {list(wanted)}, so give parameters= too."
         )
-    sides = ("the design", "the simulator's {{placeholders}}")
-    positions(given, wanted, wanted_by=sides[0], offered_by=sides[1])
-    return given, positions(wanted, given, wanted_by=sides[1], offered_by=sides[0])
+    return given, permutation(
+        wanted, given, wanted_by="the simulator's {{placeholders}}", offered_by="the design"
+    )
 
 
 def _refusal(store: Store, change: str) -> InputError:

@@ -79,12 +79,9 @@ class Executable(BaseSimulator):
             )
 
     def fingerprint(self) -> dict[str, Any]:
-        arguments = [
-            file_digest(Path(each)) if _is_file(Path(each), absolute=True) else each for each in self._command
-        ]
         reader = self._reader and function_fingerprint(self._reader, values=self.version is None)
         return super().fingerprint() | {
-            "program or arguments": digest(arguments),
+            "program or arguments": digest(list(map(_by_contents, self._command))),
             "template": digest(self._template, self._input),
             "files": digest([(file.name, file_digest(file)) for file in self._files]),
             "environment": digest(sorted(self._environment.items())),
@@ -187,19 +184,20 @@ def _resolved(command: Sequence[PathLike], home: Path, *, local: set[str | None]
     name, *arguments = map(str, command)
     program = (None if os.sep in name else shutil.which(name)) or shutil.which(home / name)
     if program is None:
-        problem = "is not executable" if _is_file(home / name) else "was not found"
+        problem = "is not executable" if (home / name).is_file() else "was not found"
         raise InputError(f'command: the program "{name}" {problem}.')
     own = {Path(each) for each in local if each}
-    shared = (Path(each) not in own and _is_file(home / each) for each in arguments)
+    shared = (Path(each) not in own and (home / each).is_file() for each in arguments)
     return [
         str(Path(program).absolute()),
         *(str(home / each) if outside else each for each, outside in zip(arguments, shared, strict=True)),
     ]
 
 
-def _is_file(path: Path, *, absolute: bool = False) -> bool:
-    # Unlike pathlib's, this test does not mind an argument that is too long to be a name.
-    return os.path.isfile(path) and (path.is_absolute() or not absolute)  # noqa: PTH113
+def _by_contents(argument: str) -> str | None:
+    """A file outside the call's folder counts by its contents, so that a study's folder may move."""
+    path = Path(argument)
+    return file_digest(path) if path.is_absolute() and path.is_file() else argument
 
 
 def _complete(outcome: Outcome, size: int | None) -> Outcome:

@@ -100,12 +100,11 @@ def _source(function: Any) -> str:
 
 
 def _compiled(code: CodeType) -> str:
-    constants = [
-        _compiled(each)
-        if isinstance(each, CodeType)
-        else sorted(map(repr, each))
-        if isinstance(each, frozenset)
-        else each
-        for each in code.co_consts
-    ]
-    return repr((code.co_code, code.co_names, constants))
+    return repr((code.co_code, code.co_names, list(map(_repeatable, code.co_consts))))
+
+
+def _repeatable(constant: object) -> object:
+    """The repr of code holds its address, and that of a set depends on the process's hash seed."""
+    if isinstance(constant, CodeType):
+        return _compiled(constant)
+    return sorted(map(repr, constant)) if isinstance(constant, frozenset) else constant

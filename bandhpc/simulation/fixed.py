@@ -42,9 +42,12 @@ class Fixed(Simulator):
     def require_ready(self, x: Floats | None) -> None:
         super().require_ready(x)
         if self.takes_x and x is not None and x.tobytes() != self._latest[0]:
-            for place in (place for place in _places(x) if place not in self._rows):
-                raise InputError(f"its table has no row at x = {list(place)}.")
-            self._latest = x.tobytes(), self._values[[self._rows[place] for place in _places(x)]]
+            self._latest = x.tobytes(), self._values[list(map(self._row_at, _places(x)))]
+
+    def _row_at(self, place: tuple[float, ...]) -> int:
+        if place not in self._rows:
+            raise InputError(f"its table has no row at x = {list(place)}.")
+        return self._rows[place]
 
     def _look_up(self, theta: Floats, x: Floats | None = None) -> Floats:
         return np.tile(self._latest[1], (len(theta), 1))

@@ -45,14 +45,11 @@ def as_outcome(returned: Any, points: int | None = None) -> Outcome:
     except InputError as error:
         return Failure(f"returned something unusable; {str(error).rstrip('.')}", malformed=True)
     if points is None:
-        mean, expected = mean.reshape(1) if mean.ndim == 0 else mean, "(n,), a value an observable,"
-        fits = mean.ndim == 1
+        mean = mean.reshape(1) if mean.ndim == 0 else mean
+        fits, expected = mean.ndim == 1, "(n,), a value an observable,"
     else:
-        mean, expected = (
-            mean[:, None] if mean.ndim == 1 and not given else mean,
-            f"({points}, n), a row a point,",
-        )
-        fits = mean.ndim == 2 and len(mean) == points
+        mean = mean[:, None] if mean.ndim == 1 and not given else mean
+        fits, expected = mean.ndim == 2 and len(mean) == points, f"({points}, n), a row a point,"
     if not fits or not mean.size:
         return Failure(
             f"must return shape {expected} but returned {np.shape(mean_of(returned))}", malformed=True

@@ -109,10 +109,10 @@ def _sklearn_part(fitted: Any, place: str, names: Names | None) -> _Part:
     if hasattr(last, "classes_"):
         raise InputError(f"{place}: expected a regressor, but this {kind} is a classifier.")
     has_variances = _has_variances(last)
-    for inner in filter(_has_variances, () if has_variances else last.get_params().values()):
+    if not has_variances and (hidden := list(filter(_has_variances, last.get_params().values()))):
         raise InputError(
-            f"{place}: this {kind} hides the variances of its {type(inner).__name__}. Give the regressor itself, or "
-            "Simulator(regressor.predict, vectorized=True) to do without them."
+            f"{place}: this {kind} hides the variances of its {type(hidden[0]).__name__}. Give the regressor itself, "
+            "or Simulator(regressor.predict, vectorized=True) to do without them."
         )
     # Fitted to a frame, it may pick its columns by name, and warns of an array.
     pandas = import_module("pandas") if hasattr(fitted, "feature_names_in_") and find_spec("pandas") else None

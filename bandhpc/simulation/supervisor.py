@@ -18,9 +18,8 @@ PR_SET_CHILD_SUBREAPER = 36
 
 
 def supervise(seconds: float, log: str, output: str, command: list[str]) -> str:
-    if sys.platform == "linux":
-        # Orphans come to this process and not to init, even those that have left the process group.
-        ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+    # Orphans come to this process and not to init, even those that have left the process group.
+    ctypes.CDLL(None).prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     wakeups, wake = os.pipe()
     os.set_blocking(wake, False)
     signal.set_wakeup_fd(wake)
@@ -83,7 +82,7 @@ def _children() -> list[int]:
     try:
         os.waitid(os.P_ALL, 0, os.WEXITED | os.WNOHANG | os.WNOWAIT)
         entries = filter(str.isdigit, os.listdir("/proc"))  # noqa: PTH208 (as would pathlib)
-    except OSError, AttributeError:
+    except OSError:
         return []
     return [int(entry) for entry in entries if _parent(entry) == os.getpid()]
 

@@ -43,18 +43,17 @@ class Journal:
             self._folder.mkdir(parents=True, exist_ok=True)
             # Always a new file, so that nothing is ever appended to a line that a crash has torn.
             name = self._folder / f"{secrets.token_hex(8)}.jsonl"
-            self._file, self._named_on_disk = (
-                os.open(name, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o666),
-                False,
-            )
+            self._file = os.open(name, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o666)
+            self._named_on_disk = False
             line = _line(self._header) + line
         while line:
             line = line[os.write(self._file, line) :]
         if sync:
             os.fsync(self._file)
-            for folder in () if self._named_on_disk else (self._folder, self._folder.parent):
-                sync_folder(folder)
-            self._named_on_disk = True
+            if not self._named_on_disk:
+                sync_folder(self._folder)
+                sync_folder(self._folder.parent)
+                self._named_on_disk = True
 
 
 def read_journal(folder: Path) -> Iterator[tuple[dict[str, Any], list[dict[str, Any]]]]:

@@ -13,7 +13,6 @@ from pathlib import Path
 from typing import Any
 
 from bandhpc.core.arrays import Floats, digest
-from bandhpc.core.context import holding
 from bandhpc.parallel.team import Team, current_team
 from bandhpc.storage.journal import Journal, decoded, encoded, read_journal
 
@@ -98,5 +97,5 @@ def remembered_fit(inputs: tuple[object, ...], compute: Callable[[], Floats]) ->
 
 @contextmanager
 def using(kind: ContextVar[Memo | None], memo: Memo) -> Iterator[None]:
-    with closing(memo), holding(kind, memo):
+    with closing(memo), kind.set(memo):
         yield

@@ -9,7 +9,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-from bandhpc.core.context import holding
 from bandhpc.core.errors import Stopped
 from bandhpc.parallel.progress import reporting_to
 from bandhpc.parallel.stopping import deferring_stops
@@ -51,7 +50,8 @@ class Workspace:
         self.status.phase, self.status.progress = phase, progress
         self.status.write(self.status_file)
 
-    def _end(self, error: BaseException | None) -> None:
+    def end(self, error: BaseException | None) -> None:
+        """Tidy up after the work, or else record how it ended."""
         if error is None and self.finished:
             shutil.rmtree(self.folder, ignore_errors=True)
         elif error is None:
@@ -88,21 +88,21 @@ def resumable(
                 workspace = own = Workspace(path)
                 own.status.ranks = team.size
                 own.fits.read(team)
-                cleanup.enter_context(holding(_current, own))
+                cleanup.enter_context(_current.set(own))
                 cleanup.enter_context(memo.using(memo.fits, own.fits))
                 cleanup.enter_context(reporting_to(own.report if team.rank == 0 else None))
             yield team, workspace if path else None
             if own:
                 own.fits.close()
                 team.allgather(None)  # so that no rank writes to a folder that is being removed
-                team.on_root(lambda: own._end(None))
+                team.on_root(lambda: own.end(None))
     except (Stopped, KeyboardInterrupt) as error:
         # That team has ended. The others wait in a new one, or a launcher could kill rank 0 as it writes.
         if _current.get() is None:
             with deferring_stops(), open_team(comm) as after:
-                after.on_root(partial(own._end, error) if own else dict)
+                after.on_root(partial(own.end, error) if own else lambda: None)
         raise
     except Exception as error:
         if own and team.rank == 0:
-            own._end(error)
+            own.end(error)
         raise

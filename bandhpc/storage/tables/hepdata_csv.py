@@ -33,9 +33,9 @@ def read_csv(path: Path) -> list[Variable]:
     content = [text for _, text in lines if not COMMENT.match(text)][:_SAMPLE_LINES]
     separator = find_separator("".join(content), content).replace(" ", ",")
     blocks = _blocks(lines, separator, quote="'" if content and content[0].startswith("'") else '"')
-    for block in blocks[1:] if any(block.rows for block in blocks) else ():
-        if not block.rows and block is not blocks[-1]:
-            raise InputError(f"{path}, line {block.line}: expected numbers, but found only text.")
+    titles = [block for block in blocks[1:-1] if not block.rows]
+    if titles and any(block.rows for block in blocks):
+        raise InputError(f"{path}, line {titles[0].line}: expected numbers, but found only text.")
     blocks = [block for block in blocks if block.rows]
     cells = (cell.rstrip("%") for block in blocks for _, row in block.rows for cell in row)
     mark = decimal_mark(cells, separator)

@@ -47,10 +47,11 @@ def _submitted(document: Any, path: Path) -> list[Variable]:
     columns = [_list(each, "values", place) for each, place in zip(dependent, places, strict=True)]
     _check_size(path, len(axes), columns)
     for column, place in zip(columns, places, strict=True):
-        for axis in (axis for axis in axes if len(axis) != len(column)):
-            raise InputError(
-                f"{place}: expected {len(axis)} values, one for each bin, but found {len(column)}."
-            )
+        for axis in axes:
+            if len(axis) != len(column):
+                raise InputError(
+                    f"{place}: expected {len(axis)} values, one for each bin, but found {len(column)}."
+                )
     bins = [
         [_bin(axis[row], f"{path}, bin {row + 1}") for axis in axes]
         for row in range(max(map(len, columns), default=0))

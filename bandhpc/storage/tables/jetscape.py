@@ -114,8 +114,9 @@ def read_block(path: Path, bins: Mapping[str, int]) -> MatrixBlock | None:
     if {"data1", "data2"}.isdisjoint(sheet.headings):
         return None
     groups = [_group_name(sheet.heading(key)) for key in ("Data1", "Data2")]
-    for group in (group for group in groups if group not in bins):
-        raise InputError(f'{path}: it is of "{group}", but the data\'s groups are {quoted(bins)}.')
+    for group in groups:
+        if group not in bins:
+            raise InputError(f'{path}: it is of "{group}", but the data\'s groups are {quoted(bins)}.')
     rows, columns = (bin_names(group, bins[group]) for group in groups)
     if (values := sheet.values()).shape != (len(rows), len(columns)):
         raise InputError(

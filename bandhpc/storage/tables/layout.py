@@ -49,39 +49,23 @@ class Layout:
 
 def find_layout(path: Path, wanted: Collection[str], *, allow_nameless: bool) -> Layout:
     """`wanted` are the names that the caller looks for, in lower case."""
-    content, blanks, top_comment = _content(path, wanted)
-    commented = False
-    if content and top_comment and not _has_text(content[0][1]):  # numpy.savetxt puts the names there
-        commented = not (allow_nameless and _is_remark(top_comment[1], content[0][1], wanted))
-        content = [top_comment] * commented + content
-    if content and re.search(r"\S\t\t+\S", content[0][1]):  # aligned by hand, so a lost cell is a short row
-        content = [(line, _TABS.sub("\t", text)) for line, text in content]
-    if not content:
-        raise InputError(f"{path}: expected a header of names and rows of numbers, but found nothing.")
+    content, blanks, commented = _table_lines(path, wanted, allow_nameless=allow_nameless)
     (header_line, header_text), *rows = content
     separator = find_separator(header_text, [text for _, text in rows[:SAMPLE_ROWS] or content])
     first, *sample = (split(text, separator) for _, text in content[: SAMPLE_ROWS + 1])
+
     if nameless := allow_nameless and not commented and _is_a_row(first, sample, wanted):
         rows, sample, header = content, [first, *sample], [""] * len(first)
-    else:
-        # An empty corner marks pandas' numbered columns.
-        if (
-            not (commented or _has_text(header_text) or header_text[0] in ",;\t")
-            or not "".join(first).strip()
-        ):
-            raise InputError(
-                f'{path}, line {header_line}: expected a header of names, but found "{header_text[:40]}".'
-            )
+    elif "".join(first).strip() and (commented or _looks_like_header(header_text)):
         header = _header(path, header_line, first, sample)
+    else:
+        raise InputError(
+            f'{path}, line {header_line}: expected a header of names, but found "{header_text[:40]}".'
+        )
     check_cells(path, (len(rows), len(header)))
 
-    # Columns with no name and no content are left by trailing separators and spreadsheets' margins.
-    filled = [i for i, name in enumerate(header) if name or any(cell_at(cells, i) for cells in sample)]
-    if nameless:  # an empty column within is one of missing values
-        filled = list(range(filled[0], filled[-1] + 1))
-    used = _without_notes(filled, header, sample, wanted)
-    if len(used) > 2 and not header[used[0]] and all(is_text(cell_at(cells, used[1])) for cells in sample):
-        del used[0]  # pandas' index, ahead of the real labels
+    filled = _filled_columns(header, sample, nameless=nameless)
+    used = _without_index(_without_notes(filled, header, sample, wanted), header, sample)
     first_cells = [cell_at(split(text, separator, used[0] + 1), used[0]) for _, text in rows]
     labelled = len(used) > 1 and (
         is_text(first_cells[0]) if nameless else _are_labels(header[used[0]], first_cells, wanted)
@@ -91,6 +75,40 @@ def find_layout(path: Path, wanted: Collection[str], *, allow_nameless: bool) ->
     labels = tuple(first_cells) if labelled else None
     width = mode(map(len, sample))
     return Layout(header_line, rows, blanks, separator, width, columns, labels, numeric, filled, max(used))
+
+
+def _table_lines(
+    path: Path, wanted: Collection[str], *, allow_nameless: bool
+) -> tuple[list[Line], list[Line], bool]:
+    """The header and the rows, the lines of at most separators, and whether that header was a comment."""
+    content, blanks, top_comment = _content(path, wanted)
+    if not content:
+        raise InputError(f"{path}: expected a header of names and rows of numbers, but found nothing.")
+    commented = False
+    if top_comment and not _has_text(content[0][1]):  # numpy.savetxt puts the names there
+        commented = not (allow_nameless and _is_remark(top_comment[1], content[0][1], wanted))
+        content = [top_comment, *content] if commented else content
+    if re.search(r"\S\t\t+\S", content[0][1]):  # aligned by hand, so a lost cell is a short row
+        content = [(line, _TABS.sub("\t", text)) for line, text in content]
+    return content, blanks, commented
+
+
+def _looks_like_header(line: str) -> bool:
+    """It has text, or the empty corner that marks pandas' numbered columns."""
+    return _has_text(line) or line[0] in ",;\t"
+
+
+def _filled_columns(header: Sequence[str], sample: Sample, *, nameless: bool) -> list[int]:
+    """Trailing separators and spreadsheets' margins leave columns with no name and no content."""
+    filled = [i for i, name in enumerate(header) if name or any(cell_at(cells, i) for cells in sample)]
+    # Without names, an empty column within is one of missing values.
+    return list(range(filled[0], filled[-1] + 1)) if nameless else filled
+
+
+def _without_index(used: list[int], header: Sequence[str], sample: Sample) -> list[int]:
+    """pandas may write its index ahead of the real labels."""
+    indexed = len(used) > 2 and not header[used[0]] and all(is_text(cell_at(row, used[1])) for row in sample)
+    return used[1:] if indexed else used
 
 
 def _content(path: Path, wanted: Collection[str]) -> tuple[list[Line], list[Line], Line | None]:
@@ -187,8 +205,9 @@ def _header(path: Path, line: int, cells: Sequence[str], sample: Sample) -> list
 
 
 def _names(header: Sequence[str], columns: Sequence[int], place: str) -> Names:
-    for column in (column for column in columns if not header[column]):
-        raise InputError(f"{place}, column {column + 1}: expected a name, but found none.")
+    for column in columns:
+        if not header[column]:
+            raise InputError(f"{place}, column {column + 1}: expected a name, but found none.")
     return as_names([header[column] for column in columns], None, place)
 
 
@@ -204,7 +223,7 @@ def _without_notes(
     names, notes = (headed(each, lambda cell: not is_number(cell)) for each in (LABEL_HEADING, NOTE_HEADING))
     if not names and not _are_labels(header[used[0]], [cell_at(row, used[0]) for row in sample], wanted):
         names = headed(RUN_HEADING, str.isdigit)
-    return names[:1] + [i for i in used if i not in names[:1] + notes] or used[:]
+    return names[:1] + [i for i in used if i not in names[:1] + notes] or used
 
 
 def _is_more_header(row: Sequence[str], below: Sequence[str]) -> bool:

@@ -41,10 +41,9 @@ class Table:
 
     def row_names(self) -> Names | None:
         """The labels, where they must name something."""
-        for row in (row for row, label in enumerate(self.labels or ()) if not label):
-            raise InputError(
-                f"{self.path}, {self.row_place(row)}: expected a name for this row, but found none."
-            )
+        if self.labels and "" in self.labels:
+            place = self.row_place(self.labels.index(""))
+            raise InputError(f"{self.path}, {place}: expected a name for this row, but found none.")
         return self.labels and as_names(self.labels, None, f"{self.path}, first column")
 
     def transposed(self) -> Table:
