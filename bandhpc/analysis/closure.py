@@ -18,12 +18,13 @@ from bandhpc.emulation.screening import junk_outputs
 from bandhpc.models.model import Model
 from bandhpc.models.posterior import Posterior
 from bandhpc.parallel.log import quiet
-from bandhpc.parallel.team import Communicator, open_team
+from bandhpc.parallel.team import Communicator, Team, open_team
 from bandhpc.sampling.plan import Plan, Purpose, stream
 from bandhpc.sampling.sampler import run_sampler
 from bandhpc.simulation.runs import Runs
 
 DEFAULT_TESTS = 20
+MOST_CALLS = DEFAULT_CALLS // 20  # of the likelihood, in one test
 LEVELS = (0.5, 0.68, 0.9, 0.95)
 
 
@@ -84,13 +85,9 @@ def closure(
         tests = checked_tests(data, len(complete), tests)
         rng = stream(seed, Purpose.CLOSURE)
         held = np.sort(rng.choice(complete, tests, replace=False))
+        rest = _without(runs, held)
         emulator = emulate(
-            _without(runs, held),
-            data=data,
-            components=components,
-            transform=transform,
-            groups=groups,
-            comm=comm,
+            rest, data=data, components=components, transform=transform, groups=groups, comm=comm
         )
         model = Model(emulator, prior)
         truths = theta[held]
@@ -99,21 +96,13 @@ def closure(
         team.require_same({"the tests": digest(pseudo, model.prior.fingerprint(), ess)})
 
         def test(index: int) -> tuple[Floats, Floats, Floats, bool]:
-            posterior, alone = Posterior(model, data.measuring(pseudo[index])), team.alone()
-            problem = Problem.of_posterior(posterior, alone)
-            target = problem.target
-            plan = Plan.make(target, seed=seeds[index], chains=DEFAULT_CHAINS, tiles=1)
-            state = run_sampler(
-                target, plan, alone, ess=ess, max_calls=DEFAULT_CALLS // 20, keep=lambda _: None
-            )
-            theta = model.prior.theta(problem.scores(state.trace.z.reshape(-1, len(model.prior))))
-            ranks = (theta < truths[index]).mean(axis=0)
-            return theta.mean(axis=0), theta.std(axis=0), ranks, not state.diagnostics.shortfalls(ess)
+            posterior = Posterior(model, data.measuring(pseudo[index]))
+            draws, converged = _sample(posterior, team.alone(), seed=seeds[index], ess=ess)
+            return draws.mean(axis=0), draws.std(axis=0), (draws < truths[index]).mean(axis=0), converged
 
         with quiet("bandhpc.sampling", "bandhpc.models"):
-            means, sds, ranks, converged = map(
-                np.array, zip(*team.farm(test, tests, label="Closure"), strict=True)
-            )
+            found = team.farm(test, tests, label="Closure")
+        means, sds, ranks, converged = map(np.array, zip(*found, strict=True))
         return Closure(model.prior.names, held, truths, means, sds, ranks, converged)
 
 
@@ -134,6 +123,15 @@ def checked_tests(data: Data, complete: int, tests: int = DEFAULT_TESTS) -> int:
         raise InputError("closure needs a W that does not depend on the parameters, to draw its noise from.")
     what = f"of {complete} complete runs within the prior, half may be held out: tests"
     return whole_number(tests, what, least=1, most=complete // 2)
+
+
+def _sample(posterior: Posterior, team: Team, *, seed: int, ess: int) -> tuple[Floats, bool]:
+    """Draws (N, p), and whether they converged."""
+    problem, prior = Problem.of_posterior(posterior, team), posterior.prior
+    plan = Plan.make(problem.target, seed=seed, chains=DEFAULT_CHAINS, tiles=1)
+    state = run_sampler(problem.target, plan, team, ess=ess, max_calls=MOST_CALLS, keep=lambda _: None)
+    draws = prior.theta(problem.scores(state.trace.z.reshape(-1, len(prior))))
+    return draws, not state.diagnostics.shortfalls(ess)
 
 
 def _in_order_of(prior: Prior, runs: Runs) -> Floats:

@@ -14,7 +14,7 @@ from bandhpc.core.arrays import Floats, as_floats, require
 from bandhpc.core.conditions import users_answer
 from bandhpc.core.errors import InputError
 from bandhpc.core.formula import Formula
-from bandhpc.core.names import positions
+from bandhpc.core.names import permutation
 from bandhpc.models.model import Model, distinct_models
 from bandhpc.sampling.plan import Purpose, stream
 
@@ -75,8 +75,7 @@ def functions_of(
     """For each model, from its draws to values (N, q)."""
     names = [each.name for each in models]
     stated = quantity if isinstance(quantity, Mapping) else dict.fromkeys(names, quantity)
-    positions(list(stated), names, wanted_by=f'"{name}"', offered_by="the models")
-    positions(names, list(stated), wanted_by="the models", offered_by=f'"{name}"')
+    permutation(names, list(stated), wanted_by="the models", offered_by=f'"{name}"')
     return {
         each.name: _function(each, stated[each.name], x, f'"{name}" of {each.label}', x_name)
         for each in models

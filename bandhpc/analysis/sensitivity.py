@@ -1,6 +1,8 @@
 """Sobol's indices: how much of each prediction's variance over the prior is due to each parameter."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from scipy.special import ndtri
@@ -18,6 +20,7 @@ from bandhpc.sampling.plan import Purpose, stream
 
 REPLICATES = 8  # independent scramblings, whose spread gives the errors
 ROWS_A_TASK = 64
+LEAST_POINTS, MOST_POINTS = 64, 2**22
 
 
 @dataclass(frozen=True)
@@ -44,34 +47,43 @@ def sensitivity(
         observer = Posterior(model, data).observer
         prior, seed = observer.model.prior, whole_number(seed, "seed", least=0)
         size, groups = len(prior), independent_groups(observer.model)
-        power = (whole_number(points, "points", least=64, most=2**22) // REPLICATES - 1).bit_length()
+        points = whole_number(points, "points", least=LEAST_POINTS, most=MOST_POINTS)
+        power = (points // REPLICATES - 1).bit_length()
         team.require_same({"prior": prior.fingerprint(), "points": power, "seed": seed})
         z = np.vstack([_pairs(prior, power, stream(seed, Purpose.SOBOL, each)) for each in range(REPLICATES)])
-        swaps = [np.isin(np.arange(size), group) for group in groups]
 
         def predict(at: Floats) -> Floats:
             return observer.predict_all(prior.theta(at), None).mean
 
-        def sums(pairs: Floats) -> Floats:
-            """Saltelli's and Jansen's estimators, about a centre that keeps a large mean from drowning them."""
-            one, other = np.hsplit(pairs, 2)
-            at_one, at_other = predict(one) - centre, predict(other) - centre
-            changes = np.array([predict(np.where(own, other, one)) - centre - at_one for own in swaps])
-            moments = [(at_one + at_other)[None] / 2, (at_one**2 + at_other**2)[None] / 2]
-            found: Floats = np.concatenate([*moments, at_other * changes, changes**2 / 2]).mean(axis=1)
-            return found
-
         with team.in_groups(observer.model.ranks):
+            # A centre keeps a large mean from drowning the variances.
             (centre,) = team.map(lambda at: np.median(predict(at), axis=0), [z[:ROWS_A_TASK, :size]])
-            found = team.map(sums, z.reshape(-1, min(ROWS_A_TASK, 2**power), 2 * size), label="Sobol indices")
-        means = np.reshape(found, (REPLICATES, -1, 2 * len(groups) + 2, len(data))).mean(axis=1)
-        variances = means[:, 1:2] - means[:, :1] ** 2
-        indices = (means[:, 2:] / np.where(variances > 0, variances, np.inf)).reshape(
-            REPLICATES, 2, len(groups), -1
-        )
+            tasks = z.reshape(-1, min(ROWS_A_TASK, 2**power), 2 * size)
+            found = team.map(
+                partial(_moments, lambda at: predict(at) - centre, groups), tasks, label="Sobol indices"
+            )
+        indices = _indices(np.reshape(found, (REPLICATES, -1, *found[0].shape)).mean(axis=1))
         errors = indices.std(axis=0, ddof=1) / np.sqrt(REPLICATES)
         names = tuple(", ".join(prior.names[column] for column in group) for group in groups)
         return Sensitivity(names, data.names, *indices.mean(axis=0), *errors)
+
+
+def _moments(predict: Callable[[Floats], Floats], groups: list[list[int]], pairs: Floats) -> Floats:
+    """(2 + 2 groups, n): the mean and the mean square, then Saltelli's estimators, and then Jansen's."""
+    one, other = np.hsplit(pairs, 2)
+    at_one, at_other = predict(one), predict(other)
+    swaps = (np.isin(np.arange(one.shape[1]), group) for group in groups)
+    changes = np.array([predict(np.where(own, other, one)) - at_one for own in swaps])
+    plain = [(at_one + at_other) / 2, (at_one**2 + at_other**2) / 2]
+    moments: Floats = np.concatenate([plain, at_other * changes, changes**2 / 2]).mean(axis=1)
+    return moments
+
+
+def _indices(moments: Floats) -> Floats:
+    """(replicate, first or total, group, n), from each replicate's `_moments`."""
+    variances = moments[:, 1:2] - moments[:, :1] ** 2
+    shares: Floats = moments[:, 2:] / np.where(variances > 0, variances, np.inf)
+    return shares.reshape(len(moments), 2, -1, moments.shape[-1])
 
 
 def independent_groups(model: Model) -> list[list[int]]:

@@ -1,6 +1,8 @@
 """Posterior predictive checks: would the fitted model make data like those that were measured?"""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 from scipy import stats
@@ -9,10 +11,10 @@ from scipy.special import logsumexp, ndtri_exp
 from bandhpc.calibration.predict import draws_for
 from bandhpc.calibration.result import Result
 from bandhpc.calibration.summaries import table_lines
-from bandhpc.core.arrays import Floats, digest, whole_number
-from bandhpc.core.covariance import Dense, Diagonal
+from bandhpc.core.arrays import Floats, Integers, digest, whole_number
 from bandhpc.core.data import Data
 from bandhpc.core.errors import InputError
+from bandhpc.core.names import rows_by_group
 from bandhpc.models.model import Model
 from bandhpc.models.posterior import Posterior
 from bandhpc.parallel.team import Communicator, open_team
@@ -60,36 +62,33 @@ def tension(
             raise InputError(
                 f"tension: expected one model's result, such as result.models[name], but found {result!r}."
             )
-        posterior, size = Posterior(model, data), len(data)
+        posterior = Posterior(model, data)
         if posterior.law:
             raise InputError("tension: only a Gaussian likelihood has a chi-squared.")
         if result.fingerprint["data"] != data.fingerprint():
             raise InputError(f'data: expected those that "{result.name}" was fitted to.')
-        theta, general = draws_for(result, posterior), posterior.general
-        theta = theta[stream(result.seed, Purpose.PREDICT).permutation(len(theta))]
+        theta = stream(result.seed, Purpose.PREDICT).permutation(draws_for(result, posterior))
         theta = theta[: whole_number(draws, "draws", least=1)]
         team.require_same({"the draws": digest(theta)})
-        labels = np.array(data.groups or ())
-        groups = {name: np.flatnonzero(labels == name) for name in dict.fromkeys(data.groups or ())}
-        sets = [np.arange(size), *groups.values()]
 
-        def misfits(point: Floats) -> tuple[Floats, Floats]:
-            prediction = posterior.observer.predict(point[:, : len(posterior.model.prior)])
-            parts, residuals = general.covariance_at(point, prediction)[0], data.y - prediction.mean
-            if size > LARGEST and (parts.blocks or parts.columns):
-                raise InputError(f"tension takes up to {LARGEST} correlated values, but there are {size}.")
-            whole: Dense | Diagonal = parts.whole(size)
-            squares = [
-                (ConstantSolver(whole.select(rows)).whiten(residuals[:, rows]) ** 2).sum() for rows in sets
-            ]
-            return np.array(squares), residuals[0] / np.sqrt(whole.diagonal())
-
+        groups = rows_by_group(data.groups or ())
+        sets = [np.arange(len(data)), *groups.values()]
         with posterior.on(team):
-            squares, pulls = map(
-                np.array, zip(*team.map(misfits, theta[:, None], label="Checking"), strict=True)
-            )
+            misfits = team.map(partial(_misfits, posterior, sets), theta[:, None], label="Checking")
+        squares, pulls = map(np.array, zip(*misfits, strict=True))
         whole, *parts = (_tension(len(rows), own) for rows, own in zip(sets, squares.T, strict=True))
         return Tension(whole, dict(zip(groups, parts, strict=True)), pulls.mean(axis=0))
+
+
+def _misfits(posterior: Posterior, sets: Sequence[Integers], point: Floats) -> tuple[Floats, Floats]:
+    """At one point (1, p): the chi-squared of each set of rows, and every value's pull."""
+    prediction, size = posterior.observer.predict(point[:, : len(posterior.model.prior)]), len(posterior.data)
+    parts = posterior.general.covariance_at(point, prediction)[0]
+    if size > LARGEST and (parts.blocks or parts.columns):
+        raise InputError(f"tension takes up to {LARGEST} correlated values, but there are {size}.")
+    whole, residuals = parts.whole(size), posterior.data.y - prediction.mean
+    squares = [(ConstantSolver(whole.select(rows)).whiten(residuals[:, rows]) ** 2).sum() for rows in sets]
+    return np.array(squares), residuals[0] / np.sqrt(whole.diagonal())
 
 
 def _tension(size: int, squares: Floats) -> GroupTension:

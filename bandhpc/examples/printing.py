@@ -3,6 +3,6 @@
 from bandhpc.parallel.launch import Communicator
 
 
-def report(comm: Communicator | None, *lines: str) -> None:
+def print_once(comm: Communicator | None, *lines: str) -> None:
     if comm is None or comm.Get_rank() == 0:
         print("\n".join(lines))

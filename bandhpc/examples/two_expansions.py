@@ -11,7 +11,7 @@ from scipy.special import factorial, gamma, kve
 
 import bandhpc as bh
 from bandhpc.core.arrays import Floats
-from bandhpc.examples.printing import report
+from bandhpc.examples.printing import print_once
 from bandhpc.parallel.launch import world
 
 Curve = Callable[[Floats], Floats]
@@ -54,7 +54,9 @@ def main() -> int:
     assert mixed.weights
     columns = g, weak(g), strong(g), mixed.weights["weak"].mean, mixed.mean, mixed.sd, exact(g)
     heading = "".join(f"{name:>12}" for name in ("g", "weak", "strong", "w(weak)", "mixed", "+-", "exact"))
-    report(comm, heading, *("".join(f"{each:12.4f}" for each in row) for row in zip(*columns, strict=True)))
+    print_once(
+        comm, heading, *("".join(f"{each:12.4f}" for each in row) for row in zip(*columns, strict=True))
+    )
     return 0
 
 

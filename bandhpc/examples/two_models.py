@@ -8,7 +8,7 @@ import numpy as np
 from scipy import stats
 
 import bandhpc as bh
-from bandhpc.examples.printing import report
+from bandhpc.examples.printing import print_once
 from bandhpc.parallel.launch import world
 
 DATA = bh.Data([1.0, 2.0, 3.0], sd=1.0)
@@ -28,7 +28,7 @@ def main() -> int:
     ]
     averaged = bh.calibrate(models, DATA, comm=comm, seed=1)
     mixed = bh.calibrate(bh.mix(models), DATA, comm=comm, seed=1)
-    report(
+    print_once(
         comm,
         averaged.summary(),
         f"Exact: theta = {6 / 5:.3f} +- {np.sqrt(2 / 5):.3f}\n",

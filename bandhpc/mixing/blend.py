@@ -31,7 +31,7 @@ class Blend:
 
     def predict(self, theta: Floats, *, x: Floats | None = None) -> Gaussian:
         x = None if x is self.data.x else x
-        gains, predictions = self.gains(theta, x), self.each(theta, x)
+        gains, predictions = self.gains(theta, x), self.predictions(theta, x)
         mean = gains.of_means(np.stack([each.mean for each in predictions], axis=1))
         return Gaussian.structured(mean, _own_errors(gains, predictions))
 
@@ -58,7 +58,7 @@ class Blend:
         loose = (gains.shares[0] ** 2 * [span.loose for span in spans]).sum(axis=0)
         return Span(offset, basis, dropped, loose, sources, exact)
 
-    def each(self, theta: Floats, x: Floats | None) -> list[Gaussian]:
+    def predictions(self, theta: Floats, x: Floats | None) -> list[Gaussian]:
         return [each.observer.predict(theta[:, self.columns_of(each)], x) for each in self.members]
 
     def columns_of(self, member: Member) -> Integers:
@@ -93,27 +93,33 @@ class BlendedDiscrepancy(Discrepancy):
         return Term(partial(self._parts, x), fingerprint, uses_theta=True, dense=dense)
 
     def _parts(self, x: Floats | None, points: Points) -> Parts:
-        blend, theta, known = self._blend, points.theta, len(self._blend.data)
-        batch, size = len(theta), known if x is None else len(x)
-        if x is None or not np.array_equal(x[:known], blend.data.x if blend.data.x is not None else ()):
-            sets = [blend.gains(theta, x)]
-        else:
-            sets = [blend.gains(theta, None), *([blend.gains(theta, x[known:])] if size > known else [])]
+        blend, theta = self._blend, points.theta
+        batch, size = len(theta), len(blend.data if x is None else x)
+        gains = self._gains(theta, x, size)
         errors = [each.errors(blend.values(theta), batch, x) for each in blend.members]
-        spans = [slice(size)] if len(sets) == 1 else [slice(known), slice(known, size)]
-        if sets[0].matrices is None:
-            shares = np.empty((*sets[0].shares.shape[:2], size))
-            for each, span in zip(sets, spans, strict=True):
-                shares[..., span] = each.shares
-            return _weighted(errors, shares)
-
+        if gains.matrices is None:
+            return _weighted(errors, gains.shares)
         across = blend.weigher.across(np.sqrt(variances_of(errors, batch, size)), x)
         joint = stacked_errors(errors, across, batch, size, None if x is None else blend.data.coinciding(x))
-        stacked = np.zeros((*sets[0].matrices.shape[:2], size, size))
-        for each, span in zip(sets, spans, strict=True):
-            stacked[..., span, span] = each.matrices
-        stacked = stacked.reshape(len(stacked), -1, size)
+        stacked = gains.matrices.reshape(len(gains.matrices), -1, size)
         return Parts.of(Dense(stacked.mT @ joint @ stacked))
+
+    def _gains(self, theta: Floats, x: Floats | None, size: int) -> Gains:
+        """Where x starts with the data's points, those and the new ones are each mixed by themselves."""
+        blend, known = self._blend, len(self._blend.data)
+        if x is None or blend.data.x is None or not np.array_equal(x[:known], blend.data.x):
+            sets = [(slice(size), blend.gains(theta, x))]
+        else:
+            sets = [(slice(known), blend.gains(theta, None))]
+            sets += [(slice(known, size), blend.gains(theta, x[known:]))] if size > known else []
+        first = sets[0][1]
+        shares = np.empty((*first.shares.shape[:2], size))
+        matrices = None if first.matrices is None else np.zeros((*shares.shape, size))
+        for points, each in sets:
+            shares[..., points] = each.shares
+            if matrices is not None:
+                matrices[..., points, points] = each.matrices
+        return Gains(shares, matrices)
 
 
 def variances_of(errors: Sequence[Parts], batch: int, size: int) -> Floats:

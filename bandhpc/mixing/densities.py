@@ -63,7 +63,7 @@ class Densities:
         """Weights, means and the models' own variances, as (B, K, n)."""
         blend = self._blend
         theta = points[:, : len(blend.parameters)]
-        predictions, values = blend.each(theta, x), blend.values(theta)
+        predictions, values = blend.predictions(theta, x), blend.values(theta)
         errors = [
             self._independent(each.errors(values, len(theta), x) + Parts.of(own.structure), each.model.label)
             for each, own in zip(blend.members, predictions, strict=True)

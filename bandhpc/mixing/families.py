@@ -30,6 +30,8 @@ class Family:
 
 @dataclass(frozen=True)
 class Scene:
+    """What a family is made for."""
+
     members: Sequence[Member]
     x: Floats | None  # the data's
 
@@ -171,8 +173,9 @@ def _gp(scene: Scene, sd: float = 2.0, length: float = 0.3) -> Family:
 
 def _components(scene: Scene, sd: float = 1.0, components: int | None = None) -> Family:
     """Equal weights, plus a multiple of each principal component of the models' deviations from their mean."""
-    for each in (each for each in scene.members if len(each.model.prior)):
-        raise InputError(f"they are for fixed predictions, but {each.model.label} has parameters.")
+    for each in scene.members:
+        if len(each.model.prior):
+            raise InputError(f"they are for fixed predictions, but {each.model.label} has parameters.")
     means = np.vstack([each.observer.predict(np.zeros((1, 0))).mean for each in scene.members])
     axes, sizes, _ = np.linalg.svd((means - means.mean(axis=0)) / scene.members[0].observer.data.sd, False)
     rank = int((sizes > 1e-9 * sizes[0]).sum())

@@ -2,16 +2,16 @@
 
 import logging
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, Literal
+from typing import Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from bandhpc.core.arrays import Floats, as_floats, digest
+from bandhpc.core.arrays import Floats, Integers, as_floats, digest
 from bandhpc.core.data import Data
 from bandhpc.core.errors import InputError
 from bandhpc.core.names import quoted
-from bandhpc.core.prior import shared_prior
+from bandhpc.core.prior import Prior, shared_prior
 from bandhpc.mixing.blend import Blend, BlendedDiscrepancy
 from bandhpc.mixing.densities import Densities
 from bandhpc.mixing.member import Member
@@ -47,11 +47,28 @@ def mix(
     prior weight in an average.
     """
     models, weights = distinct_models(models), None if weights == "precision" else weights
+    _check_options(len(models), weights, of, cross, marginals=marginals)
+    _check_models(models, by_precision=weights is None)
+    if weighted := [each.name for each in models if each.weight != 1]:
+        logger.warning('The weight of %s counts in an average, and not within "%s"', quoted(weighted), name)
+    chosen = Weights(weights) if isinstance(weights, str) else weights
+    return Mixture(
+        models,
+        chosen,
+        cross or {},
+        of_densities=of == "densities",
+        marginals=marginals,
+        name=name,
+        weight=weight,
+    )
+
+
+def _check_options(models: int, weights: object, of: str, cross: object, *, marginals: bool) -> None:
     if not isinstance(cross, Mapping | None):
         raise InputError(
             f'mix: expected cross={{("a", "b"): 0.5}}, a value for each pair of names, but found {cross!r}.'
         )
-    if len(models) < 2 and weights is not None:
+    if models < 2 and weights is not None:
         raise InputError("mix: weights need at least two models.")
     if of not in ("means", "densities"):
         raise InputError(f'mix: of is {of!r}, but it must be "means" or "densities".')
@@ -63,9 +80,10 @@ def mix(
         raise InputError("mix: cross has no effect on learnt weights. Give one or the other.")
     if marginals and of != "densities":
         raise InputError('mix: marginals has no effect without of="densities".')
-    if weighted := [each.name for each in models if each.weight != 1]:
-        logger.warning('The weight of %s counts in an average, and not within "%s"', quoted(weighted), name)
-    if silent := [each.name for each in models if weights is None and not each.states_error]:
+
+
+def _check_models(models: Sequence[Model], *, by_precision: bool) -> None:
+    if silent := [each.name for each in models if by_precision and not each.states_error]:
         raise InputError(
             f"mix: {quoted(silent)} states no error, and would take all the weight. Give each model a "
             "discrepancy, such as Discrepancy(sd=0) for one that is exact."
@@ -76,8 +94,6 @@ def mix(
         )
     if nested := [each.name for each in models if isinstance(each, Mixture) and each.of_densities]:
         raise InputError(f"mix: {quoted(nested)} mixes densities, so it can be averaged but not mixed again.")
-    chosen = Weights(weights) if isinstance(weights, str) else weights
-    return Mixture(models, chosen, of == "densities", cross or {}, marginals, name, weight)
 
 
 class Mixture(Model):
@@ -87,16 +103,17 @@ class Mixture(Model):
         self,
         models: Sequence[Model],
         weights: Weights | None,
-        of_densities: bool,
         cross: Cross,
+        *,
+        of_densities: bool,
         marginals: bool,
         name: str,
         weight: float,
     ) -> None:
         priors = {each.label: each.prior for each in models}
         super().__init__(_without_data, shared_prior(priors), name=name, weight=weight)
-        self.models, self.of_densities = models, of_densities
-        self._weights, self._cross, self._marginals = weights, cross, marginals
+        self.models, self.of_densities, self.marginals = models, of_densities, marginals
+        self._weights, self._cross = weights, cross
         if len(sizes := {each.ranks for each in models} - {None}) > 1:
             raise InputError(
                 f"mix: one group of ranks calls every model, but they ask for {sorted(map(str, sizes))}."
@@ -123,24 +140,19 @@ class Mixture(Model):
         weigher = self._weights.among(members, data) if self._weights else ByPrecision(members, self._cross)
         priors = {self.label: self.prior, "the weights": weigher.prior}
         prior = shared_prior(priors | {f"the errors of {each.model.label}": each.sampled for each in members})
-        blend = Blend(members, weigher, prior.names, data)
         if self.of_densities and not weigher.positive:
             raise InputError(f"{self.label}: these weights can be negative, so they cannot mix densities.")
-        uncertain = any(each.model.discrepancy for each in members) and not self.of_densities
-        discrepancy = BlendedDiscrepancy(blend) if uncertain else None
-        bound = _Bound(blend, prior, name=self.name, weight=self.weight, discrepancy=discrepancy)
-        bound.mixture, bound.blend = self, blend
-        return bound
-
-    def densities(self, blend: Blend, posterior: Posterior) -> Densities | None:
-        return Densities(blend, posterior, marginals=self._marginals) if self.of_densities else None
+        return _Bound(self, Blend(members, weigher, prior.names, data), prior)
 
 
 class _Bound(Model):
     """A mixture at the data's points."""
 
-    mixture: Mixture
-    blend: Blend
+    def __init__(self, mixture: Mixture, blend: Blend, prior: Prior) -> None:
+        uncertain = any(each.model.discrepancy for each in blend.members) and not mixture.of_densities
+        discrepancy = BlendedDiscrepancy(blend) if uncertain else None
+        super().__init__(blend, prior, name=mixture.name, weight=mixture.weight, discrepancy=discrepancy)
+        self.mixture, self.blend = mixture, blend
 
     @property
     def ranks(self) -> int | None:
@@ -165,14 +177,16 @@ class _Bound(Model):
         return None if self.mixture.of_densities else self.blend.span(middle)
 
     def own_law(self, posterior: Posterior) -> Densities | None:
-        return self.mixture.densities(self.blend, posterior)
+        if not self.mixture.of_densities:
+            return None
+        return Densities(self.blend, posterior, marginals=self.mixture.marginals)
 
     def weights_at(self, theta: Floats, x: Floats | None) -> dict[str, Floats]:
         shares = self.blend.gains(theta, x).shares
         return {each.model.name: shares[:, index] for index, each in enumerate(self.blend.members)}
 
 
-def _chained(inner: Callable[[Floats], Floats], columns: Any) -> Callable[[Floats], Floats]:
+def _chained(inner: Callable[[Floats], Floats], columns: Integers) -> Callable[[Floats], Floats]:
     return lambda theta: inner(np.take(theta, columns, axis=1))
 
 

@@ -46,10 +46,8 @@ class ByPrecision:
         if x is not None and any(each.ndim for each in self._cross.values()):
             raise InputError("x: cross is known only at the data's points. Give it as a correlation.")
         finite, blocks = np.isfinite(sd), {}
-        sd, places = (
-            np.where(finite, sd, 0.0),
-            np.eye(sd.shape[-1]) if x is None else self._data.coinciding(x),
-        )
+        sd = np.where(finite, sd, 0.0)
+        places = np.eye(sd.shape[-1]) if x is None else self._data.coinciding(x)
         for (first, second), given in self._cross.items():
             sizes = finite if given.ndim else sd
             pattern = given if given.ndim else given * places
@@ -75,14 +73,11 @@ class ByPrecision:
         self._cross[first, second] = given
 
     def _require_one_best(self, variances: Floats, x: Floats | None) -> None:
-        def first(faulty: ArrayLike) -> list[tuple[int, int]]:
-            return [(int(row), int(point)) for row, point in np.argwhere(faulty)[:1]]
-
-        for _, point in first(np.isinf(variances).all(axis=1)):
+        for _, point in np.argwhere(np.isinf(variances).all(axis=1))[:1].tolist():
             raise InputError(
                 f"No model covers {self._data.describe(point, x)}: every error there is infinite."
             )
-        for row, point in first((variances == 0).sum(axis=1) > 1):
+        for row, point in np.argwhere((variances == 0).sum(axis=1) > 1)[:1].tolist():
             exact = quoted(np.array(self._names)[variances[row, :, point] == 0])
             raise InputError(
                 f"{exact} all have an error of 0 at {self._data.describe(point, x)}, but only one may."

@@ -32,9 +32,9 @@ class Weights:
         self, family: str | Callable[..., Any], prior: Prior | PriorLike | None = None, **options: Any
     ) -> None:
         if not callable(family) and family not in FAMILIES:
-            hint = suggestion(str(family), FAMILIES)
+            known_families, hint = quoted(FAMILIES, len(FAMILIES)), suggestion(str(family), FAMILIES)
             raise InputError(
-                f"Weights: expected a function or one of {quoted(FAMILIES, 9)}, but found {family!r}.{hint}"
+                f"Weights: expected a function or one of {known_families}, but found {family!r}.{hint}"
             )
         self._make = partial(_users, family) if callable(family) else FAMILIES[family]
         self._label = "a function" if callable(family) else f'"{family}"'
@@ -42,8 +42,9 @@ class Weights:
         if prior is not None or callable(family):
             self._options["prior"] = as_prior({} if prior is None else prior)
         known = list(parameters_of(self._make))[1:]
-        for name in (name for name in self._options if name not in known):
-            raise InputError(f"Weights: {self._label} takes {quoted(known)}, but not {name}.")
+        for name in self._options:
+            if name not in known:
+                raise InputError(f"Weights: {self._label} takes {quoted(known)}, but not {name}.")
 
     def description(self) -> str:
         options = sorted((name, value) for name, value in self._options.items() if name != "prior")

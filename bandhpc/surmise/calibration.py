@@ -70,7 +70,7 @@ class calibrator:
         thetaprior: Any,
         method: str,
         args: dict[str, Any],
-        comm: Any,
+        comm: Communicator | None,
     ) -> None:
         self.emu, self.x, self.method, self.args = emu, deepcopy(x), method, args
         self.y, self._yvar = as_measurements(y, yvar)

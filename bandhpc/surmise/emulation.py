@@ -51,18 +51,10 @@ class emulator:
     ) -> None:
         self._start(comm, as_args(args))
         if passthroughfunc is not None:
-            if not callable(passthroughfunc):
-                raise InputError(
-                    f"passthroughfunc: expected a function of x and theta, but found {passthroughfunc!r}."
-                )
             self._surrogate = Passthrough(passthroughfunc, x)
-            given = {"theta": theta, "f": f, "method": None if method == "PCGP" else method}
-            idle = (
-                {key: 0 for key, value in given.items() if value is not None}
-                | as_args(args)
-                | as_args(options)
-            )
-            self._report(unused(idle, (), "emulator with passthroughfunc"))
+            stated = {"theta": theta, "f": f, "method": None if method == "PCGP" else method}
+            idle = {key: value for key, value in stated.items() if value is not None}
+            self._report(unused(idle | as_args(args) | as_args(options), (), "emulator with passthroughfunc"))
             return
         with open_team(comm):  # so that a refusal on one rank is raised on all
             method = one_of(method, METHODS, "method")

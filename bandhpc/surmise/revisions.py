@@ -67,9 +67,8 @@ def pruned(table: Table, x: Any, theta: Any, posterior: thetadist | None) -> tup
     if posterior is not None:
         heights = posterior.lpdf(table.theta)[:, 0]
         typical = posterior.lpdf(posterior.draws[:1]).item()
-        runs &= heights >= min(
-            typical - FAR_BELOW, np.sort(heights)[-RUNS_TO_KEEP * table.theta.shape[1] :][0]
-        )
+        always_kept = np.sort(heights)[-RUNS_TO_KEEP * table.theta.shape[1] :]
+        runs &= heights >= min(typical - FAR_BELOW, always_kept[0])
     return table.only(rows, runs), notices
 
 

@@ -61,6 +61,12 @@ class Passthrough:
     x: Any = None
     parameters = None
 
+    def __post_init__(self) -> None:
+        if not callable(self.function):
+            raise InputError(
+                f"passthroughfunc: expected a function of x and theta, but found {self.function!r}."
+            )
+
     def at(self, x: Any) -> tuple[Predictor, Integers]:
         """The function gets x as the user gave it."""
         own = self.x if x is None else x

@@ -13,6 +13,7 @@ from bandhpc.core.errors import InputError
 # Okabe and Ito's colours, which stay distinct to the colour-blind.
 COLOURS = ("#0072B2", "#E69F00", "#009E73", "#CC79A7", "#D55E00", "#56B4E9", "#F0E442", "#000000")
 POSTERIOR, PRIOR, DATA = COLOURS[0], "#8c8c8c", "black"
+SLANTED: dict[str, Any] = {"rotation": 40, "ha": "right", "rotation_mode": "anchor"}  # for names as ticks
 
 
 def plain(name: str, width: int = 24) -> str:

@@ -1,24 +1,20 @@
 """Figures of the checks that a result holds."""
 
+from typing import Any
+
 import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
 from bandhpc.analysis.derived import DerivedBand
 from bandhpc.analysis.findings import finding_of
-from bandhpc.analysis.plots.canvas import (
-    DATA,
-    POSTERIOR,
-    PRIOR,
-    legend_above,
-    panels,
-    plain,
-)
+from bandhpc.analysis.plots.canvas import DATA, POSTERIOR, PRIOR, SLANTED, legend_above, panels, plain
 from bandhpc.analysis.plots.observables import bars_by_observable, groups_of
 from bandhpc.analysis.plots.parameters import MOST_SHOWN
 from bandhpc.calibration.average import Average
 from bandhpc.calibration.finding import Finding
 from bandhpc.calibration.result import Result
+from bandhpc.core.arrays import Floats
 from bandhpc.core.errors import InputError
 from bandhpc.core.names import quoted
 
@@ -72,20 +68,17 @@ def sensitivity(result: Result) -> Figure:
         axes.set_xlabel("observable")
         axes.xaxis.set_major_locator(MaxNLocator(integer=True))
         return figure
-    labels = list(map(plain, columns))
-    axes.set_xticks(range(len(labels)), labels, rotation=40, ha="right", rotation_mode="anchor", fontsize=8)
-    for row, column in np.argwhere(total[rows] >= NOTABLE_INDEX) if len(columns) <= MOST_COLUMNS / 2 else ():
-        value = total[rows[row], column]
-        axes.text(
-            column,
-            row,
-            f"{value:.2f}",
-            ha="center",
-            va="center",
-            size=7,
-            color="white" if value > 0.55 else DATA,
-        )
+    axes.set_xticks(range(len(columns)), list(map(plain, columns)), fontsize=8, **SLANTED)
+    if len(columns) <= MOST_COLUMNS / 2:
+        _write_notable(axes, total[rows])
     return figure
+
+
+def _write_notable(axes: Any, indices: Floats) -> None:
+    for row, column in np.argwhere(indices >= NOTABLE_INDEX):
+        value = indices[row, column]
+        colour = "white" if value > 0.55 else DATA
+        axes.text(column, row, f"{value:.2f}", ha="center", va="center", size=7, color=colour)
 
 
 def derived(source: Result | Average | DerivedBand, name: str | None = None) -> Figure:

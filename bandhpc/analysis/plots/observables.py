@@ -6,12 +6,22 @@ import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from bandhpc.analysis.plots.canvas import COLOURS, DATA, POSTERIOR, PRIOR, legend_above, panels, plain
+from bandhpc.analysis.plots.canvas import (
+    COLOURS,
+    DATA,
+    POSTERIOR,
+    PRIOR,
+    SLANTED,
+    legend_above,
+    panels,
+    plain,
+)
 from bandhpc.calibration.average import Average
 from bandhpc.calibration.prediction import Prediction
 from bandhpc.calibration.result import Result
 from bandhpc.core.arrays import Floats, Integers
 from bandhpc.core.errors import InputError
+from bandhpc.core.names import Names, rows_by_group
 
 MOST_GROUPS = 36
 MOST_NAMED = 12
@@ -28,12 +38,8 @@ class _Abscissa:
         self.places = np.sort(x) if x is not None and self._joined else np.arange(len(rows))
         if self._joined:
             axes.set_xlabel("x")
-        elif predicted.names and len(rows) <= MOST_NAMED:
-            names = [plain(predicted.names[row], 20) for row in rows]
-            axes.set_xticks(self.places, names, rotation=40, ha="right", rotation_mode="anchor", fontsize=7)
         else:
-            axes.set_xlabel("observable")
-            axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+            _label_observables(axes, predicted.names, rows)
 
     def band(self, low: Floats, high: Floats, **style: Any) -> None:
         if self._joined:
@@ -46,6 +52,14 @@ class _Abscissa:
         self._axes.plot(
             self.places, values[self.rows], drawstyle="default" if self._joined else "steps-mid", **style
         )
+
+
+def _label_observables(axes: Any, names: Names | None, rows: Integers) -> None:
+    if names and len(rows) <= MOST_NAMED:
+        axes.set_xticks(np.arange(len(rows)), [plain(names[row], 20) for row in rows], fontsize=7, **SLANTED)
+    else:
+        axes.set_xlabel("observable")
+        axes.xaxis.set_major_locator(MaxNLocator(integer=True))
 
 
 def bands(result: Result | Average) -> Figure:
@@ -96,14 +110,9 @@ def bars_by_observable(result: Result, values: Floats) -> tuple[Figure, Any]:
     if len(groups) > 1:
         sizes = np.array([len(rows) for rows in groups.values()])
         names = [plain(name) for name in groups]
-        axes.set_xticks(
-            sizes.cumsum() - (sizes + 1) / 2, names, rotation=40, ha="right", rotation_mode="anchor"
-        )
+        axes.set_xticks(sizes.cumsum() - (sizes + 1) / 2, names, **SLANTED)
     else:
-        names_only = Prediction(
-            values, values, values[None], names=result.predictions.names if result.predictions else None
-        )
-        _Abscissa(axes, names_only, order)
+        _label_observables(axes, result.predictions.names if result.predictions else None, order)
     return figure, axes
 
 
@@ -135,6 +144,7 @@ def _predicted(result: Result | Average) -> Prediction:
 
 
 def groups_of(labels: tuple[str, ...], size: int) -> dict[str, Integers]:
+    """All rows as one group, where there are none or too many to show."""
     if not 0 < len(set(labels)) <= MOST_GROUPS:
         return {"": np.arange(size)}
-    return {name: np.flatnonzero(np.array(labels) == name) for name in dict.fromkeys(labels)}
+    return rows_by_group(labels)

@@ -7,7 +7,7 @@ import numpy as np
 
 import bandhpc as bh
 from bandhpc.examples.masses.problem import DISCREPANCY, Nuclei, model
-from bandhpc.examples.printing import report
+from bandhpc.examples.printing import print_once
 from bandhpc.parallel.launch import world
 
 
@@ -36,7 +36,7 @@ def main() -> int:
             f"{len(misses)} held out: RMSE {np.sqrt((misses**2).mean()):.3f} MeV, 95% intervals cover "
             f"{(np.abs(misses) < 1.96 * predicted.sd).mean():.1%}\n",
         ]
-    report(comm, *lines)
+    print_once(comm, *lines)
     return 0 if converged else 1
 
 

@@ -15,7 +15,7 @@ from scipy.special import softmax
 import bandhpc as bh
 from bandhpc.core.arrays import Floats
 from bandhpc.examples.masses.problem import PRIOR, Nuclei, terms
-from bandhpc.examples.printing import report
+from bandhpc.examples.printing import print_once
 from bandhpc.parallel.launch import world
 
 SHELL_SD = 2.5  # MeV: the shell effects, which no variant has
@@ -81,7 +81,7 @@ def main() -> int:
     exact = softmax([exact_log_evidence(further, data) for further in choices()])
     errors = result.model_probability_errors
     rows = sorted(zip(exact, result.model_probabilities.items(), strict=True), reverse=True)
-    report(
+    print_once(
         comm,
         f"{result!r}, on {len(data)} nuclei\n\nprobability           exact  further terms",
         *(

@@ -5,6 +5,7 @@ import sys
 from pathlib import Path
 
 import bandhpc as bh
+from bandhpc.examples.printing import print_once
 from bandhpc.examples.scattering.problem import ANGLES, PRIOR, TRUTH, simulate, synthetic_data
 from bandhpc.parallel.launch import world
 
@@ -40,10 +41,8 @@ def main() -> int:
         name="optical potential",
     )
 
-    if comm is None or comm.Get_rank() == 0:
-        print(result.summary())
-        truth = ", ".join(f"{name} = {value}" for name, value in zip(PRIOR, TRUTH, strict=True))
-        print(f"\nThe data are synthetic. They were made with {truth}.")
+    truth = ", ".join(f"{name} = {value}" for name, value in zip(PRIOR, TRUTH, strict=True))
+    print_once(comm, result.summary(), f"\nThe data are synthetic. They were made with {truth}.")
     return 0 if result.converged else 1
 
 
