@@ -9,14 +9,14 @@ from bandhpc.capi.arguments import numbers, text
 from bandhpc.capi.host_simulator import HostFunction
 from bandhpc.cli.keys.priors import distribution
 from bandhpc.cli.keys.section import Section
+from bandhpc.cli.keys.simulators import REFINE_OPTIONS
+from bandhpc.cli.study.study_file import SAMPLER_OPTIONS
 from bandhpc.core.arrays import Floats, whole_number
 from bandhpc.core.data import Data
 from bandhpc.core.errors import InputError
 from bandhpc.core.names import as_names
 
-REFINE_OPTIONS = ("budget", "initial", "batch", "check")
-_SAMPLER_OPTIONS = ("seed", "ess", "chains", "max_calls", "tiles", "matrix_ranks")
-_INTEGERS = (*_SAMPLER_OPTIONS, "ranks", "vectorized", *REFINE_OPTIONS)
+_INTEGERS = (*SAMPLER_OPTIONS, "ranks", "vectorized", *REFINE_OPTIONS)
 _TEXTS = ("output", "name", "on_failure", "version")
 
 

@@ -7,8 +7,9 @@ from bandhpc.calibration.average import Average
 from bandhpc.calibration.calibrate import calibrate
 from bandhpc.calibration.refine import refine
 from bandhpc.calibration.result import Result
-from bandhpc.capi.description import REFINE_OPTIONS, Description
+from bandhpc.capi.description import Description
 from bandhpc.capi.host_simulator import SIMULATOR_OPTIONS, HostSimulator
+from bandhpc.cli.keys.simulators import REFINE_OPTIONS
 from bandhpc.cli.running.log_choices import keeping_log_choices
 from bandhpc.cli.running.pipeline import Pipeline
 from bandhpc.cli.study.user_code import hosting

@@ -10,6 +10,8 @@ from bandhpc.cli.exit_codes import Exit
 from bandhpc.core.version import __version__
 from bandhpc.parallel.launch import launched_rank
 
+type Commands = argparse._SubParsersAction[argparse.ArgumentParser]
+
 
 def parse(argv: Sequence[str] | None) -> argparse.Namespace:
     if not launched_rank():
@@ -28,6 +30,15 @@ def _parser() -> argparse.ArgumentParser:
     parser.add_argument("--version", action="version", version=f"bandhpc {__version__}")
     commands = parser.add_subparsers(title="commands", dest="command", metavar="COMMAND", required=True)
 
+    _add_preparations(commands)
+    _add_jobs(commands)
+    _add_job_controls(commands)
+    _add_readers(commands)
+    _add_installation_checks(commands)
+    return parser
+
+
+def _add_preparations(commands: Commands) -> None:
     init = commands.add_parser("init", help="write a small study to start from")
     init.add_argument(
         "folder", type=Path, nargs="?", default=Path(), metavar="FOLDER", help="(default: this one)"
@@ -36,6 +47,8 @@ def _parser() -> argparse.ArgumentParser:
     check = commands.add_parser("check", help="say what a study reads, and what its run will cost")
     check.add_argument("study", type=Path, metavar="STUDY", help="the study file, in TOML")
 
+
+def _add_jobs(commands: Commands) -> None:
     run = commands.add_parser(
         "run",
         help="calibrate the models of a study file",
@@ -60,6 +73,8 @@ def _parser() -> argparse.ArgumentParser:
             help="how to show progress (default: a bar on a terminal, lines elsewhere)",
         )
 
+
+def _add_job_controls(commands: Commands) -> None:
     submit = commands.add_parser(
         "submit",
         help="run a study as a Slurm job that requeues itself",
@@ -75,6 +90,8 @@ def _parser() -> argparse.ArgumentParser:
     )
     _add_study_and_log_flags(log, "--")
 
+
+def _add_readers(commands: Commands) -> None:
     summary = commands.add_parser("summary", help="print the summary of a stored result")
     summary.add_argument("result", type=Path, metavar="RESULT", help="a run's output, or its study file")
 
@@ -85,6 +102,8 @@ def _parser() -> argparse.ArgumentParser:
     status = commands.add_parser("status", help="say how a run stands, whether it is going or not")
     status.add_argument("output", type=Path, metavar="OUTPUT", help="the run's output, or its study file")
 
+
+def _add_installation_checks(commands: Commands) -> None:
     info = commands.add_parser("info", help="list the dependencies, and the MPI, BLAS and PETSc in use")
     info.add_argument("--json", action="store_true", help="print it as JSON")
 
@@ -99,7 +118,6 @@ def _parser() -> argparse.ArgumentParser:
         type=Path,
         help="where to write and remove its files; all ranks must see it (default: this one)",
     )
-    return parser
 
 
 def _add_submit_flags(parser: argparse.ArgumentParser) -> None:

@@ -8,6 +8,7 @@ from logging.handlers import BufferingHandler
 from pathlib import Path
 
 import numpy as np
+from scipy.special import ndtri
 
 from bandhpc.calibration.summaries import table_lines
 from bandhpc.cli.commands.stored_output import check_output
@@ -78,7 +79,7 @@ def _of_data(data: Data) -> Iterator[str]:
 
 def _of_prior(part: Part) -> Iterator[str]:
     if size := len(prior := part.inputs.prior):
-        quantiles = prior.marginal_curves(np.tile([[-1.644854], [0.0], [1.644854]], size))[0].T
+        quantiles = prior.marginal_curves(np.tile(ndtri([[0.05], [0.5], [0.95]]), size))[0].T
         rows = [
             [name, *(f"{each:.4g}" for each in row)] for name, row in zip(prior.names, quantiles, strict=True)
         ]

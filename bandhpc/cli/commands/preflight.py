@@ -20,11 +20,10 @@ from bandhpc.core.errors import InputError, ModelError
 def check_study(study: Study, options: SlurmOptions) -> None:
     """Reads its files and loads its code, but calls no simulator."""
     inputs = read_inputs(study)
-    needed = [model for model in study.models if model.needed]
     parts = []
     with located(study.file):
-        _check_ranks(study, needed, options.ranks)
-        for model, model_inputs in zip(needed, inputs.models, strict=True):
+        _check_ranks(study, options.ranks)
+        for model, model_inputs in zip(study.needed, inputs.models, strict=True):
             with _loading(options, lacks_program=_lacks_program(study, model)):
                 parts.append(Part.load(model, model_inputs))
         with _loading(options, lacks_program=False):
@@ -44,9 +43,9 @@ def _loading(options: SlurmOptions, *, lacks_program: bool) -> Iterator[None]:
         print(f"bandhpc: going on, as the setup lines may mend this: {error}", file=sys.stderr)
 
 
-def _check_ranks(study: Study, models: list[StudyModel], ranks: int | None) -> None:
+def _check_ranks(study: Study, ranks: int | None) -> None:
     wanted = {"matrix_ranks": study.sampler_options.get("matrix_ranks", 1)}
-    for model in models:
+    for model in study.needed:
         if isinstance(model.source, StudySimulator):
             wanted[f"{model.key}.ranks"] = model.source.options.get("ranks", 1)
     for key, count in wanted.items():

@@ -46,34 +46,38 @@ class DataFiles:
         self._labels = grouped.errors if grouped else []
         self.file = grouped.table.path if grouped else keys.path("file")
         self.x_columns = keys.texts("x") if "x" in keys else (grouped and grouped.x_columns) or ["x"]
-        self._sources = keys.section("errors") if "errors" in keys else Section(keys.file, {})
+        self._sources = keys.optional_section("errors")
         self._used = source_columns(self._sources, self._labels)
         self._ignored = listed_columns(keys, "ignore", self._labels) if "ignore" in keys else []
         self._set_aside = [*discrepancies, *self._ignored]
-        named = [*self._used, *self._set_aside]
-        known = (
-            "mean",
-            "counts",
-            *_SPREADS,
-            *self.x_columns,
-            *named,
-            *(grouped.table.columns if grouped else ()),
-        )
-        try:
-            self.table = Quantities(self._source(known), known, unbounded=discrepancies)
-        except InputError as error:
-            note = f" {keys.file} asks for the columns {quoted(named)}." if named else ""
-            raise InputError(f"{error}{note}") from None
-        for name in (name for name in named if name not in self.table):
-            hint = suggestion(name, self.table.headings) or f" It has {quoted(self.table.headings, most=20)}."
-            raise InputError(f'{keys.file}: "{name}" is no number, and no column of {self.file}.{hint}')
-        if "counts" in self.table and "mean" in self.table and "counts" not in map(str.casefold, named):
-            raise InputError(
-                f'{self.file}: expected "mean" or "counts", but found both. "counts" may be in "ignore".'
-            )
+        self.table = self._read_table(grouped.table.columns if grouped else (), discrepancies)
         self.names = self._stated_names() if "names" in keys else self.table.names
 
     def data(self) -> Data:
+        options, matrix = self._options(), self._matrix()
+        return self._counted(matrix, options) if self._are_counts else self._measured(matrix, options)
+
+    def _read_table(self, published: Names, discrepancies: Sequence[str]) -> Quantities:
+        """With every column that the study names. `published` are those that its format brings."""
+        study, named = self._keys.file, [*self._used, *self._set_aside]
+        known = ("mean", "counts", *_SPREADS, *self.x_columns, *named, *published)
+        try:
+            table = Quantities(self._source(known), known, unbounded=discrepancies)
+        except InputError as error:
+            note = f" {study} asks for the columns {quoted(named)}." if named else ""
+            raise InputError(f"{error}{note}") from None
+        for name in named:
+            if name not in table:
+                hint = suggestion(name, table.headings) or f" It has {quoted(table.headings, most=20)}."
+                raise InputError(f'{study}: "{name}" is no number, and no column of {self.file}.{hint}')
+        if "counts" in table and "mean" in table and "counts" not in map(str.casefold, named):
+            raise InputError(
+                f'{self.file}: expected "mean" or "counts", but found both. "counts" may be in "ignore".'
+            )
+        return table
+
+    def _options(self) -> dict[str, Any]:
+        """Those of `Data`, but for its plain errors."""
         keys, table, published = self._keys, self.table, self._published
         options: dict[str, Any] = {"names": self.names, "groups": published and published.grouped.groups}
         if "x" in keys or self.x_columns[0] in table:
@@ -84,33 +88,37 @@ class DataFiles:
         if "errors" in keys:
             shifts = published is not None and published.is_hepdata
             options["errors"] = read_sources(self._sources, table, self._labels, shifts=shifts)
+        return options
 
-        matrix = self._matrix()
-        if self._are_counts:
-            if matrix or any(name in table for name in _SPREADS):
-                raise InputError(
-                    f'{self.file}: "counts" have Poisson\'s errors. For Gaussian ones, call them "mean".'
-                )
-            with located(self.file):
-                return Data(self._values, counts=True, **options)
-        sd = self._labelled_sd(matrix, options["groups"]) if published else self._independent_sd(matrix)
+    def _counted(self, matrix: Matrix | None, options: dict[str, Any]) -> Data:
+        if matrix or any(name in self.table for name in _SPREADS):
+            raise InputError(
+                f'{self.file}: "counts" have Poisson\'s errors. For Gaussian ones, call them "mean".'
+            )
+        with located(self.file):
+            return Data(self._values, counts=True, **options)
+
+    def _measured(self, matrix: Matrix | None, options: dict[str, Any]) -> Data:
+        keys, y = self._keys, self._values
+        sd = self._labelled_sd(matrix, options["groups"]) if self._published else self._independent_sd(matrix)
         if matrix is not None:
-            covariance = matrix.values
-            if "correlation" in keys:
-                if sd is None:
-                    raise InputError(
-                        f"{matrix.path}: expected errors in {self.file} to correlate, but none is left."
-                    )
-                covariance = matrix.with_sd(sd)
+            covariance = self._covariance(matrix, sd)
             with located(matrix.path):
-                return Data(table["mean"], cov=covariance, **options)
+                return Data(y, cov=covariance, **options)
         if sd is None and "errors" not in keys:
             raise InputError(
                 f'{self.file}: expected "variance" or "sd" beside "mean", or a covariance file or errors in the study, '
                 "but found none."
             )
         with located(f"{keys.file}, [data]" if "errors" in keys else self.file):
-            return Data(table["mean"], sd=sd, **options)
+            return Data(y, sd=sd, **options)
+
+    def _covariance(self, matrix: Matrix, sd: Floats | None) -> Floats:
+        if "correlation" not in self._keys:
+            return matrix.values
+        if sd is None:
+            raise InputError(f"{matrix.path}: expected errors in {self.file} to correlate, but none is left.")
+        return matrix.with_sd(sd)
 
     @property
     def _are_counts(self) -> bool:

@@ -37,14 +37,14 @@ def read_sources(
     sources: Section, table: Quantities, labels: Sequence[str], *, shifts: bool
 ) -> dict[str, Source]:
     """One that takes several columns makes a source of each. `shifts` are columns with signs, in the data's units."""
-    found = {}
+    found: dict[str, Source] = {}
     _refuse_double_counts(sources, labels)
     for name in sources.entries:
         keys = sources.section(name)
         columns = _columns(keys, "sd", labels)
-        for column in columns if len(columns) > 1 else ():
-            found[f"{name}.{column}"] = _source(_with_sd(keys, column), table, shifts)
-        if len(columns) <= 1:
+        if len(columns) > 1:
+            found |= {f"{name}.{each}": _source(_with_sd(keys, each), table, shifts) for each in columns}
+        else:
             found[name] = _source(_with_sd(keys, columns[0]) if columns else keys, table, shifts)
     return found
 
@@ -61,7 +61,7 @@ def _refuse_double_counts(sources: Section, labels: Sequence[str]) -> None:
         )
         if not apart and (twice := [label for label in labels if label in first & second]):
             raise InputError(
-                f"{other.place('').rstrip('.')}: {one.prefix.rstrip('.')} takes {quoted(twice)} too, which would count "
+                f"{other.own_place}: {one.name} takes {quoted(twice)} too, which would count "
                 "it twice. In place of *, list each source's labels."
             )
 
@@ -87,7 +87,7 @@ def listed_columns(keys: Section, key: str, labels: Sequence[str]) -> list[str]:
 def read_groups(groups: Section, names: Names | None) -> list[str]:
     """Each observable's group."""
     if names is None:
-        raise InputError(f"{groups.place('')}: groups list observables by name, but the data have no names.")
+        raise InputError(f"{groups.own_place}: groups list observables by name, but the data have no names.")
     found: dict[str, str] = {}
     for group in groups.entries:
         for entry in groups.texts(group):
@@ -95,7 +95,7 @@ def read_groups(groups: Section, names: Names | None) -> list[str]:
                 if found.setdefault(name, group) != group:
                     raise InputError(f'{groups.place(group)}: "{name}" is in the group "{found[name]}" too.')
     if missing := [name for name in names if name not in found]:
-        raise InputError(f"{groups.place('').rstrip('.')}: no group has {quoted(missing)}.")
+        raise InputError(f"{groups.own_place}: no group has {quoted(missing)}.")
     return [found[name] for name in names]
 
 
@@ -118,8 +118,10 @@ def _source(keys: Section, table: Quantities, shifts: bool) -> Source:
         "of": lambda key: _per_value(keys, key, table),
         "length": keys.number,
         "power": keys.number,
+        "across": keys.flag,
+        "groups": keys.texts,
+        "scale": lambda key: distribution(keys, key),
     }
-    readers |= {"across": keys.flag, "groups": keys.texts, "scale": lambda key: distribution(keys, key)}
     options: dict[str, Any] = {key: read(key) for key, read in readers.items() if key in keys}
     sizes = _per_value(keys, size, table)
     if shifts and kind is not Correlated and isinstance(keys.value(size), str):
@@ -128,5 +130,5 @@ def _source(keys: Section, table: Quantities, shifts: bool) -> Source:
             sizes = sizes / np.where(sizes == 0, 1, table["mean"])
         sizes = np.abs(sizes)
     options[size] = sizes
-    with located(keys.place("").rstrip(".")):
+    with located(keys.own_place):
         return kind(**options)

@@ -29,8 +29,7 @@ class StudyPrediction:
     def read(cls, model: Section) -> StudyPrediction:
         if not isinstance(model.value("prediction"), list):
             return cls(model.path("prediction"), model.text("column") if "column" in model else None)
-        if "column" in model:
-            raise InputError(f"{model.place('column')}: this key has no meaning beside a list of numbers.")
+        model.forbid(["column"], "this key has no meaning beside a list of numbers.")
         return cls(model.numbers("prediction"), None)
 
     def at(self, data: Data, files: DataFiles) -> tuple[Floats, Floats | None]:

@@ -9,7 +9,7 @@ import numpy as np
 
 from bandhpc.core.arrays import Floats
 from bandhpc.core.errors import InputError
-from bandhpc.core.names import Names, as_names, positions, quoted, respelled
+from bandhpc.core.names import Names, as_names, permutation, positions, quoted, respelled
 from bandhpc.storage.tables import Table
 from bandhpc.storage.tables.table import is_numbering
 
@@ -83,8 +83,7 @@ def by_run(table: Table, key: str, wanted: Wanted | None, design: Table) -> Floa
         ours, theirs = _run_names(table), _run_names(design)
         ours = respelled(ours, theirs, table.path)
         our_place, their_place = f"the run labels of {table.path}", f"the run labels of {design.path}"
-        positions(ours, theirs, wanted_by=our_place, offered_by=their_place)
-        return values[positions(theirs, ours, wanted_by=their_place, offered_by=our_place)]
+        return values[permutation(theirs, ours, wanted_by=their_place, offered_by=our_place)]
 
     runs = len(design.values)
     if len(values) == runs:

@@ -43,22 +43,7 @@ class RunTables:
     @classmethod
     def read(cls, model: Section) -> RunTables:
         is_jetscape = "format" in model and model.choice("format", ("table", "jetscape")) == "jetscape"
-        for key in (key for key in ("outputs_sd", "runs_in", *_NAME_KEYS) if is_jetscape and key in model):
-            raise InputError(f"{model.place(key)}: this key has no meaning in JETSCAPE's format.")
-        design, outputs, outputs_sd = (model.paths(key) if key in model else [] for key in _TABLE_KEYS)
-        model.value("outputs")  # is required
-        if is_jetscape and len(design) > 1:
-            raise model.refusal("design", "one file in JETSCAPE's format")
-        for key, files in (("outputs", outputs), ("outputs_sd", outputs_sd)):
-            if files and len(files) != len(design) and not is_jetscape:
-                raise InputError(
-                    f"{model.place(key)}: expected {len(design)} files, as for design, but found {len(files)}."
-                )
-        if not is_jetscape:
-            outputs, outputs_sd = (
-                _in_designs_order(model, key, files, design)
-                for key, files in zip(_TABLE_KEYS[1:], (outputs, outputs_sd), strict=True)
-            )
+        design, outputs, outputs_sd = _jetscape_files(model) if is_jetscape else _batch_files(model)
         parameters, observables = (model.names(key) if key in model else None for key in _NAME_KEYS)
         return cls(
             design,
@@ -114,8 +99,26 @@ def read_runs(tables: RunTables, *, parameters: Wanted, observables: Wanted | No
     return Runs(theta, outputs, parameters=parameters.names, observables=first.observables, sd=sd)
 
 
-def _in_designs_order(model: Section, key: str, files: list[Path], design: list[Path]) -> list[Path]:
+def _jetscape_files(model: Section) -> tuple[list[Path], list[Path], list[Path]]:
+    model.forbid(("outputs_sd", "runs_in", *_NAME_KEYS), "this key has no meaning in JETSCAPE's format.")
+    design, outputs = model.paths("design"), model.paths("outputs")
+    if len(design) > 1:
+        raise model.refusal("design", "one file in JETSCAPE's format")
+    return design, outputs, []
+
+
+def _batch_files(model: Section) -> tuple[list[Path], list[Path], list[Path]]:
+    design = model.paths("design")
+    outputs = _in_designs_order(model, "outputs", design)
+    return design, outputs, _in_designs_order(model, "outputs_sd", design) if "outputs_sd" in model else []
+
+
+def _in_designs_order(model: Section, key: str, design: list[Path]) -> list[Path]:
     """Batches that * has found are paired by what it stands for, since a file that is lost would shift the rest."""
+    if len(files := model.paths(key)) != len(design):
+        raise InputError(
+            f"{model.place(key)}: expected {len(design)} files, as for design, but found {len(files)}."
+        )
     ours, theirs = _batch_names(model, key, files), _batch_names(model, "design", design)
     if ours is None or theirs is None or ours == theirs:
         return files
@@ -144,7 +147,7 @@ def _read_runs_in(model: Section) -> dict[str, str]:
     ways = ("rows", "columns")
     if not isinstance(model.entries.get("runs_in", {}), dict):
         return dict.fromkeys(_TABLE_KEYS, model.choice("runs_in", ways))
-    keys = model.section("runs_in") if "runs_in" in model else Section(model.file, {})
+    keys = model.optional_section("runs_in")
     keys.allow(_TABLE_KEYS)
     return {key: keys.choice(key, ways) for key in keys.entries}
 
@@ -163,9 +166,9 @@ def _read_batch(tables: RunTables, batch: int, parameters: Wanted, observables: 
     if unused := sorted(set(outputs.columns) - set(names or ()), key=outputs.columns.index):
         # JETSCAPE's bins are named by their rows, so a row that one side has lost would shift all below it.
         groups = set(map(group_of, names or ())) if tables.jetscape else set()
-        for name in (name for name in unused if group_of(name) in groups):
+        if surplus := [name for name in unused if group_of(name) in groups]:
             raise InputError(
-                f'{outputs.path}: there is a prediction "{name}", but that data file has fewer rows.'
+                f'{outputs.path}: there is a prediction "{surplus[0]}", but that data file has fewer rows.'
             )
         logger.info("%s: left out, as there are no data for them: %s", outputs.path, quoted(unused))
 

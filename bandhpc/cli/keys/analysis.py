@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from bandhpc.analysis import optimum, sensitivity
 from bandhpc.analysis.derived import MOST_POINTS
 from bandhpc.cli.keys.section import Section, located
 from bandhpc.cli.keys.simulators import UserFunction, read_function
@@ -16,8 +17,8 @@ from bandhpc.core.names import as_names
 _SIZES = {
     "tension": ("draws", 1, 2**20),
     "closure": ("tests", 1, 5000),
-    "sensitivity": ("points", 64, 2**22),
-    "map": ("starts", 1, 10_000),
+    "sensitivity": ("points", sensitivity.LEAST_POINTS, sensitivity.MOST_POINTS),
+    "map": ("starts", 1, optimum.MOST_STARTS),
 }
 DEFAULT_POINTS = 101
 
@@ -40,7 +41,7 @@ class StudyAnalysis:
 
 
 def read_analysis(study: Section, top_level: Collection[str]) -> StudyAnalysis:
-    keys = study.section("checks") if "checks" in study else Section(study.file, {})
+    keys = study.optional_section("checks")
     keys.allow(_SIZES, top_level=top_level)
     checks: dict[str, dict[str, int]] = {}
     for kind, (option, least, most) in _SIZES.items():

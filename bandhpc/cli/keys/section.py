@@ -3,7 +3,7 @@
 import glob
 import math
 import tomllib
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -50,6 +50,14 @@ class Section:
     def __contains__(self, key: str) -> bool:
         return key in self.entries
 
+    @property
+    def name(self) -> str:
+        return self.prefix.rstrip(".")
+
+    @property
+    def own_place(self) -> str:
+        return f"{self.file}, {self.name}"
+
     def place(self, key: str) -> str:
         return f"{self.file}, {self.prefix}{key}"
 
@@ -61,6 +69,12 @@ class Section:
                 if key in top_level:
                     hint = " It belongs at the top of the file, above the first [table]."
                 raise InputError(f"{self.place(key)}: unknown key.{hint}")
+
+    def forbid(self, keys: Iterable[str], reason: str) -> None:
+        """Refuse the first of these that is given."""
+        for key in keys:
+            if key in self:
+                raise InputError(f"{self.place(key)}: {reason}")
 
     def value(self, key: str) -> object:
         if key not in self:
@@ -158,6 +172,10 @@ class Section:
         if not isinstance(value, dict):
             raise self.refusal(key, "a table of keys")
         return Section(self.file, value, f"{self.prefix}{key}.")
+
+    def optional_section(self, key: str) -> Section:
+        """An empty one where the key is missing."""
+        return self.section(key) if key in self else Section(self.file, {}, f"{self.prefix}{key}.")
 
     def sections(self, key: str) -> list[Section]:
         """The tables headed [[key]], or the one headed [key]."""

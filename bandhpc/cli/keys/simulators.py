@@ -8,14 +8,13 @@ from typing import Any
 from bandhpc.cli.keys.emulator import EMULATOR_KEYS, read_emulator_options
 from bandhpc.cli.keys.plugins import StudyPlugin
 from bandhpc.cli.keys.section import Section
-from bandhpc.core.errors import InputError
 
-_CALL_COUNTS = {"budget": 1, "initial": 1, "batch": 1, "check": 2}  # the least of each option of `refine`
-_SHARED_KEYS = ("ranks", "on_failure", "observables", "version", "runs", *EMULATOR_KEYS, *_CALL_COUNTS)
+REFINE_OPTIONS = {"budget": 1, "initial": 1, "batch": 1, "check": 2}  # the least value of each
+_SHARED_KEYS = ("ranks", "on_failure", "observables", "version", "runs", *EMULATOR_KEYS, *REFINE_OPTIONS)
 _FLAGS = ("vectorized", "takes_x", "takes_seed")
 FUNCTION_KEYS = ("simulator", *_FLAGS, *_SHARED_KEYS)
 _PROGRAM_FILES = ("template", "input", "files", "output_file", "column", "reader")
-PROBLEM_KEYS = ("problem", "runs", *EMULATOR_KEYS, *_CALL_COUNTS)
+PROBLEM_KEYS = ("problem", "runs", *EMULATOR_KEYS, *REFINE_OPTIONS)
 PROGRAM_KEYS = ("command", *_PROGRAM_FILES, "time_limit", "environment", "work", *_SHARED_KEYS)
 
 
@@ -23,6 +22,9 @@ PROGRAM_KEYS = ("command", *_PROGRAM_FILES, "time_limit", "environment", "work",
 class UserFunction:
     file: Path
     name: str
+
+
+HOST = UserFunction(Path(), "host")  # the function of the C or Fortran program that runs the study
 
 
 @dataclass(frozen=True)
@@ -49,17 +51,7 @@ def read_simulator(model: Section) -> StudySimulator:
     if "command" in model:
         options |= _program_options(model)
 
-    for key, needed in (dict.fromkeys(EMULATOR_KEYS, "runs") | dict.fromkeys(_CALL_COUNTS, "budget")).items():
-        if key in model and needed not in model:
-            raise InputError(f'{model.place(key)}: this key has no meaning without "{needed}".')
-    if "runs" in model and "budget" in model:
-        raise InputError(
-            f'{model.place("runs")}: give "runs" for one design or "budget" to refine, not both.'
-        )
-    if "on_failure" in model and ("runs" in model or "budget" in model):
-        raise InputError(
-            f"{model.place('on_failure')}: an emulator always leaves failed runs out. Remove this key."
-        )
+    _refuse_idle_keys(model)
     function_key = "reader" if "command" in model else "simulator"
     return StudySimulator(
         command=model.texts("command") if "command" in model else None,
@@ -68,10 +60,20 @@ def read_simulator(model: Section) -> StudySimulator:
         runs=model.whole("runs", least=1) if "runs" in model else None,
         emulator_options=read_emulator_options(model),
         refinement={
-            key: model.whole(key, least=least) for key, least in _CALL_COUNTS.items() if key in model
+            key: model.whole(key, least=least) for key, least in REFINE_OPTIONS.items() if key in model
         },
         problem=StudyPlugin.if_given(model, "problem", "problem"),
     )
+
+
+def _refuse_idle_keys(model: Section) -> None:
+    for needed, keys in (("runs", EMULATOR_KEYS), ("budget", REFINE_OPTIONS)):
+        if needed not in model:
+            model.forbid(keys, f'this key has no meaning without "{needed}".')
+    if "budget" in model:
+        model.forbid(["runs"], 'give "runs" for one design or "budget" to refine, not both.')
+    if "runs" in model or "budget" in model:
+        model.forbid(["on_failure"], "an emulator always leaves failed runs out. Remove this key.")
 
 
 def _program_options(model: Section) -> dict[str, Any]:
@@ -87,9 +89,6 @@ def _program_options(model: Section) -> dict[str, Any]:
         variables = model.section("environment")
         options["environment"] = {name: variables.text(name) for name in variables.entries}
     return options
-
-
-HOST = UserFunction(Path(), "host")  # the function of the C or Fortran program that runs the study
 
 
 def names_function(value: object) -> bool:

@@ -70,12 +70,12 @@ class Analysis:
             result = self._stored(result, replace(result, checks=others | bands), team)
             for model in self.models:
                 wanted = self._wanted(result, model)
-                own = self._still_valid(_part(result, model.name), wanted)
-                result = self._stored(result, _with_part(result, own), team)
+                own = self._still_valid(_own(result, model.name), wanted)
+                result = self._stored(result, _with_own(result, own), team)
                 for kind in [kind for kind in wanted if kind not in own.checks]:
                     found = self._finding(kind, wanted[kind], own, model)
                     own = replace(own, checks=own.checks | {kind: found})
-                    result = self._stored(result, _with_part(result, own), team)
+                    result = self._stored(result, _with_own(result, own), team)
             return self._stored(result, replace(result, settings=result.settings | {SETTING: stamp}), team)
 
     def _still_valid(self, result: Result, wanted: dict[str, dict[str, int]]) -> Result:
@@ -146,12 +146,13 @@ class Analysis:
         return result
 
 
-def _part(result: Result | Average, name: str) -> Result:
+def _own(result: Result | Average, name: str) -> Result:
+    """One model's result."""
     return result.models[name] if isinstance(result, Average) else result
 
 
-def _with_part(result: Result | Average, part: Result) -> Result | Average:
-    return replace(result, models=result.models | {part.name: part}) if isinstance(result, Average) else part
+def _with_own(result: Result | Average, own: Result) -> Result | Average:
+    return replace(result, models=result.models | {own.name: own}) if isinstance(result, Average) else own
 
 
 def _contents(result: Result | Average) -> object:

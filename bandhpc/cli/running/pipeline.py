@@ -53,9 +53,7 @@ class Pipeline:
             configure_logging(**log_options, progress=progress, switch=study.log_switch)
             inputs = team.on_root(lambda: read_inputs(study))
             with located(file):
-                parts = list(
-                    map(Part.load, [each for each in study.models if each.needed], inputs.models, strict=True)
-                )
+                parts = list(map(Part.load, study.needed, inputs.models, strict=True))
                 return cls(study, data_of(parts, inputs.data), parts, load_method_and_moves(study), comm)
 
     def calibrate(self) -> Result | Average:
@@ -93,11 +91,11 @@ class Pipeline:
     def simulate(self, *, retry_failed: bool = False) -> Iterator[tuple[Path, Runs]]:
         """Each model's runs, and where they are kept."""
         with located(self.study.file), self._resumable():
-            if not any(part.runs for part in self.parts):
+            if not (designed := [part for part in self.parts if part.runs]):
                 raise InputError(
                     'expected a model with a "simulator" or a "command", and "runs" for the size of its design.'
                 )
-            for part in (part for part in self.parts if part.runs):
+            for part in designed:
                 yield self.study.runs_file(part.stated), self._simulate(part, retry_failed=retry_failed)
 
     @contextmanager
@@ -129,7 +127,9 @@ class Pipeline:
 
     def _refuse_outdated_result(self) -> None:
         """Before any call, since new runs make a new emulator and so another problem."""
-        for part in self.parts if self.study.output.exists() else ():
+        if not self.study.output.exists():
+            return
+        for part in self.parts:
             file = self.study.runs_file(part.stated)
             if part.runs and len(Store(file).read()[1]) < part.runs:
                 raise InputError(

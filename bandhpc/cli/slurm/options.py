@@ -46,7 +46,7 @@ class _Flags(Section):
 
 def read_slurm_options(study: Study, flags: Mapping[str, object]) -> SlurmOptions:
     """`flags` may hold other entries, and None for a flag that was not given."""
-    table = study.slurm or Section(study.file, {})
+    table = study.slurm
     table.allow(_KEYS, top_level=("wall_time", "seed", "ess", "max_calls", "output"))
     given = _Flags(study.file, {key: flags[key] for key in _KEYS if flags.get(key) is not None})
     source = {key: each for each in (table, given) for key in each.entries}

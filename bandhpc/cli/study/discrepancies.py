@@ -43,7 +43,7 @@ def discrepancy_columns(keys: Section | None) -> list[str]:
 def read_discrepancy(keys: Section, files: DataFiles) -> StudyDiscrepancy:
     keys.allow(("sd", "cov", "gp"))
     if len(keys.entries) != 1:
-        raise InputError(f'{keys.place("").rstrip(".")}: expected exactly one of "sd", "cov" and "gp".')
+        raise InputError(f'{keys.own_place}: expected exactly one of "sd", "cov" and "gp".')
     (key,) = keys.entries
     if key == "gp":
         return StudyDiscrepancy(GPDiscrepancy, _process_options(keys.section("gp")))

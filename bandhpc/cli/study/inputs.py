@@ -42,7 +42,7 @@ class Inputs:
     """Plain data, which one rank can read and send to the others."""
 
     data: Data | None
-    models: list[ModelInputs]  # in the study's order
+    models: list[ModelInputs]  # of those that the study needs, in its order
 
 
 def read_inputs(study: Study) -> Inputs:
@@ -50,7 +50,7 @@ def read_inputs(study: Study) -> Inputs:
     columns = [name for model in study.models for name in discrepancy_columns(model.discrepancy)]
     files = DataFiles(study.data, columns) if study.data else None
     data = files.data() if files else None
-    return Inputs(data, [_read_model(study, model, data, files) for model in study.models if model.needed])
+    return Inputs(data, [_read_model(study, model, data, files) for model in study.needed])
 
 
 def _read_model(study: Study, model: StudyModel, data: Data | None, files: DataFiles | None) -> ModelInputs:

@@ -96,11 +96,10 @@ def _read_family(keys: Section) -> str | UserFunction | None:
 
 
 def _weight_options(keys: Section) -> dict[str, Any]:
-    given = [key for key in _WEIGHT_OPTIONS if key in keys]
-    if given and _read_family(keys) is None:
-        raise InputError(f'{keys.place(given[0])}: this key needs "weights", one of {quoted(FAMILIES, 9)}.')
+    if _read_family(keys) is None:
+        keys.forbid(_WEIGHT_OPTIONS, f'this key needs "weights", one of {quoted(FAMILIES, len(FAMILIES))}.')
     readers: dict[str, Any] = {
         "prior": lambda key: read_inline_prior(keys.section(key)),
         "vectorized": keys.flag,
     }
-    return {key: readers.get(key, keys.number)(key) for key in given}
+    return {key: readers.get(key, keys.number)(key) for key in _WEIGHT_OPTIONS if key in keys}

@@ -31,8 +31,8 @@ from bandhpc.simulation.store import runs_beside
 from bandhpc.storage.tables.address import file_and_member
 
 # The least value of each option of `calibrate`. Their defaults are left to it.
-_SAMPLER_OPTIONS = {"seed": 0, "ess": 1, "chains": 2, "max_calls": 1, "tiles": 1, "matrix_ranks": 1}
-_TOP_LEVEL = (*_SAMPLER_OPTIONS, "output", "average", "wall_time", "method", "moves")
+SAMPLER_OPTIONS = {"seed": 0, "ess": 1, "chains": 2, "max_calls": 1, "tiles": 1, "matrix_ranks": 1}
+_TOP_LEVEL = (*SAMPLER_OPTIONS, "output", "average", "wall_time", "method", "moves")
 _MODEL_KEYS = ("name", "weight", "prior", "discrepancy", "likelihood", "emulate", *JOINT_KEYS)
 # Each way to give a model's predictions, and the keys that go with it.
 _SOURCES = {
@@ -50,7 +50,7 @@ class SavedEmulator:
     file: Path
 
 
-Source = RunTables | SavedEmulator | StudySimulator | StudyPrediction
+ModelSource = RunTables | SavedEmulator | StudySimulator | StudyPrediction
 
 
 @dataclass(frozen=True)
@@ -59,13 +59,12 @@ class StudyModel:
     key: str  # of its table, for a message
     weight: float
     prior: Prior | Path
-    source: Source
+    source: ModelSource
     discrepancy: Section | None
     keys: Section
     usable: bool  # whether a classifier of its runs multiplies the prior
     likelihood: StudyPlugin | None
     emulate: StudyPlugin | None
-    needed: bool = True  # for what is averaged
 
     def files(self) -> list[Path]:
         """All but those of Python functions."""
@@ -86,11 +85,12 @@ class Study:
     sampler_options: dict[str, Any]  # for calibrate
     data: Section | None
     models: list[StudyModel]
+    needed: list[StudyModel]  # of those, for what is averaged
     mixes: list[StudyMix]
     averaged: list[str]  # names of models and mixes
     log: LogOptions
     wall_time: float | None  # seconds
-    slurm: Section | None  # for `bandhpc submit`
+    slurm: Section  # for `bandhpc submit`
     analysis: StudyAnalysis
     method: StudyPlugin | None
     moves: dict[str, list[StudyPlugin]]  # by model
@@ -124,19 +124,12 @@ class Study:
 def read_study(file: Path, *, needs_data: bool = True) -> Study:
     study = Section.read(file)
     study.allow((*_TOP_LEVEL, "data", "model", "mix", "checks", "derived", "log", "slurm"))
-    brought = "model" in study and all(
-        "problem" in each and "discrepancy" not in each for each in study.sections("model")
-    )
-    data = study.section("data") if (needs_data and not brought) or "data" in study else Section(file, {})
-    data.allow(DATA_KEYS, top_level=_TOP_LEVEL)
+    data = _data_keys(study, needed=needs_data)
     models = [_read_model(keys) for keys in _model_tables(study)]
     names = [each.name for each in models]
     mixes = read_mixes(study, names, _TOP_LEVEL)
     averaged = read_averaged(study, names, mixes)
     needed = needed_for(averaged, mixes)
-    output = study.path("output") if "output" in study else file.with_suffix(".nc")
-    if output.is_dir():
-        raise InputError(f"{study.place('output')}: expected a file's name, but {output} is a folder.")
     analysis = read_analysis(study, _TOP_LEVEL)
     _refuse_impossible_checks(study, analysis, [each for each in models if each.name in averaged])
     return Study(
@@ -145,18 +138,38 @@ def read_study(file: Path, *, needs_data: bool = True) -> Study:
         moves=read_moves(study, averaged),
         file=file,
         keys=study,
-        output=output.absolute(),  # a simulator may change directory
+        output=_output(study),
         sampler_options={
-            key: study.whole(key, least=n) for key, n in _SAMPLER_OPTIONS.items() if key in study
+            key: study.whole(key, least=n) for key, n in SAMPLER_OPTIONS.items() if key in study
         },
-        data=data if "data" in study else None,
-        models=[replace(each, needed=each.name in needed) for each in models],
+        data=data,
+        models=models,
+        needed=[each for each in models if each.name in needed],
         mixes=[each for each in mixes if each.name in needed],
         averaged=averaged,
         wall_time=study.number("wall_time", above=0) if "wall_time" in study else None,
-        slurm=study.section("slurm") if "slurm" in study else None,
-        log=study_log_options(study.section("log"), _TOP_LEVEL) if "log" in study else {},
+        slurm=study.optional_section("slurm"),
+        log=study_log_options(study.optional_section("log"), _TOP_LEVEL),
     )
+
+
+def _data_keys(study: Section, *, needed: bool) -> Section | None:
+    """A plug-in's problem brings data of its own, but a discrepancy is read against the study's."""
+    brought = "model" in study and all(
+        "problem" in each and "discrepancy" not in each for each in study.sections("model")
+    )
+    if "data" not in study and (brought or not needed):
+        return None
+    data = study.section("data")
+    data.allow(DATA_KEYS, top_level=_TOP_LEVEL)
+    return data
+
+
+def _output(study: Section) -> Path:
+    output = study.path("output") if "output" in study else study.file.with_suffix(".nc")
+    if output.is_dir():
+        raise InputError(f"{study.place('output')}: expected a file's name, but {output} is a folder.")
+    return output.absolute()  # a simulator may change directory
 
 
 def _refuse_impossible_checks(study: Section, analysis: StudyAnalysis, averaged: list[StudyModel]) -> None:
@@ -167,9 +180,9 @@ def _refuse_impossible_checks(study: Section, analysis: StudyAnalysis, averaged:
                 f'{place}: these tests hold out some of a "design" or of "runs", but no model that is calibrated by '
                 "itself has either."
             )
-        for each in (each for each in averaged if each.emulate or each.likelihood):
+        if others := [each.name for each in averaged if each.emulate or each.likelihood]:
             raise InputError(
-                f'{place}: these tests use the built-in emulator and Gaussian errors, but "{each.name}" does not.'
+                f'{place}: these tests use the built-in emulator and Gaussian errors, but "{others[0]}" does not.'
             )
     if "sensitivity" in analysis.checks and any("budget" in each.keys for each in averaged):
         raise InputError(
@@ -190,25 +203,19 @@ def _model_tables(study: Section) -> list[Section]:
     if len(tables) > 1:
         numbered = (replace(keys, prefix=f"model {number}.") for number, keys in enumerate(tables, 1))
         tables = [replace(keys, prefix=f'model "{keys.text("name")}".') for keys in numbered]
-    for keys in (keys for keys in tables if "budget" in keys):
+    for keys in tables:
         if len(tables) > 1 or "mix" in study:
-            raise InputError(f'{keys.place("budget")}: refinement takes one model. Use "runs" in its place.')
-        for owner, key in (
-            *((study, key) for key in ("matrix_ranks", "method", "moves")),
-            *((keys, key) for key in ("discrepancy", "likelihood")),
-        ):
-            if key in owner:
-                raise InputError(
-                    f'{owner.place(key)}: refinement does not take this key. Use "runs" in place of "budget".'
-                )
+            keys.forbid(["budget"], 'refinement takes one model. Use "runs" in its place.')
+        if "budget" in keys:
+            reason = 'refinement does not take this key. Use "runs" in place of "budget".'
+            study.forbid(("matrix_ranks", "method", "moves"), reason)
+            keys.forbid(("discrepancy", "likelihood"), reason)
     return tables
 
 
 def _read_model(model: Section) -> StudyModel:
-    if "command" in model and "output" in model:
-        raise InputError(
-            f"{model.place('output')}: the program's is \"output_file\", and the result's belongs at the top."
-        )
+    if "command" in model:
+        model.forbid(["output"], "the program's is \"output_file\", and the result's belongs at the top.")
     model.allow(dict.fromkeys(chain(_MODEL_KEYS, *_SOURCES.values())), top_level=_TOP_LEVEL)
     prior: Prior | Path = Prior({})
     if "prior" in model or not ("prediction" in model or "problem" in model):
@@ -219,17 +226,13 @@ def _read_model(model: Section) -> StudyModel:
         raise InputError(
             f'{model.place("usable")}: the classifier is fitted to a "design" or to "runs", but there is neither.'
         )
-    if "emulate" in model and not _has_runs(model):
-        raise InputError(
-            f'{model.place("emulate")}: it is fitted to a "design" or to "runs", but there is neither.'
-        )
-    for key in (key for key in EMULATOR_KEYS if key in model and "emulate" in model):
-        raise InputError(
-            f'{model.place(key)}: this is for the built-in emulator. Put options within "emulate".'
-        )
+    if not _has_runs(model):
+        model.forbid(["emulate"], 'it is fitted to a "design" or to "runs", but there is neither.')
+    if "emulate" in model:
+        model.forbid(EMULATOR_KEYS, 'this is for the built-in emulator. Put options within "emulate".')
     return StudyModel(
         name=model.text("name") if "name" in model else "model",
-        key=model.prefix.rstrip("."),
+        key=model.name,
         weight=model.number("weight", above=0) if "weight" in model else 1.0,
         prior=prior,
         source=_read_source(model),
@@ -241,11 +244,11 @@ def _read_model(model: Section) -> StudyModel:
     )
 
 
-def _read_source(model: Section) -> Source:
+def _read_source(model: Section) -> ModelSource:
     kind = next((kind for kind in _SOURCES if kind in model), None)
     if kind is None:
         raise InputError(
-            f'{model.place("").rstrip(".")}: expected "design" and "outputs", or "emulator", "simulator", "command", '
+            f'{model.own_place}: expected "design" and "outputs", or "emulator", "simulator", "command", '
             '"prediction" or "problem", but found none of them.'
         )
     for key in model.entries:

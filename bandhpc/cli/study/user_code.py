@@ -12,7 +12,6 @@ from types import ModuleType
 from typing import Any
 
 from bandhpc.cli.keys.simulators import HOST, StudySimulator, UserFunction
-from bandhpc.core.context import holding
 from bandhpc.core.errors import InputError, ModelError
 from bandhpc.core.names import suggestion
 from bandhpc.simulation.base import BaseSimulator
@@ -25,9 +24,9 @@ _host: ContextVar[HostFactory | None] = ContextVar("host", default=None)
 _folders: dict[str, Path] = {}  # of each module that was imported from beside a study's Python file
 
 
-def hosting(factory: HostFactory | None) -> AbstractContextManager[None]:
+def hosting(factory: HostFactory | None) -> AbstractContextManager[object]:
     """Within the block, `factory` makes the simulator of a model that says simulator = "host"."""
-    return holding(_host, factory)
+    return _host.set(factory)
 
 
 def load_simulator(source: StudySimulator) -> BaseSimulator:
