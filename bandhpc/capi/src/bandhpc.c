@@ -59,11 +59,11 @@ static int check_mpi(bandhpc_calibration **calibration) {
 
 static int make_handle(bandhpc_calibration *calibration) {
     enter(calibration);
-    PyObject *find = import_from("bandhpc.parallel.embedded", "bindings_file");
+    PyObject *find = PyImport_ImportModuleAttrString("bandhpc.parallel.embedded", "bindings_file");
     PyObject *file = find ? PyObject_CallNoArgs(find) : NULL;
     const char *path = file ? PyUnicode_AsUTF8(file) : NULL;
     const int status = path ? refuse_foreign_mpi4py(path) : BANDHPC_FAILURE;
-    PyObject *type = status ? NULL : import_from("bandhpc.capi.handle", "Handle");
+    PyObject *type = status ? NULL : PyImport_ImportModuleAttrString("bandhpc.capi.handle", "Handle");
     if (type)
         calibration->handle = PyObject_CallFunction(type, "is", (int)MPI_Comm_c2f(calibration->comm), BANDHPC_VERSION);
     Py_XDECREF(type);

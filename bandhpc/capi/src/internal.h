@@ -2,7 +2,6 @@
 #ifndef BANDHPC_INTERNAL_H
 #define BANDHPC_INTERNAL_H
 
-#define PY_SSIZE_T_CLEAN
 #include <Python.h> /* first, because it asks for the GNU extensions */
 
 #include <fenv.h>
@@ -52,8 +51,6 @@ void share_python_symbols(void);
 /* Both need the host set aside, and the second needs the GIL. */
 int start_python(void);
 int report_python_error(void);
-/* A new reference to a function of the package, or NULL with an exception set. */
-PyObject *import_from(const char *module, const char *name);
 
 /* simulator.c */
 

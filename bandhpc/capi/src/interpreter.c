@@ -55,13 +55,6 @@ int start_python(void) {
     return status;
 }
 
-PyObject *import_from(const char *module, const char *name) {
-    PyObject *imported = PyImport_ImportModule(module);
-    PyObject *found = imported ? PyObject_GetAttrString(imported, name) : NULL;
-    Py_XDECREF(imported);
-    return found;
-}
-
 /* For when the package itself is not there to explain. */
 static int report_unexplained(PyObject *error) {
     PyErr_Clear();
@@ -75,21 +68,15 @@ static int report_unexplained(PyObject *error) {
 }
 
 int report_python_error(void) {
-    PyObject *type, *error, *traceback;
-    PyErr_Fetch(&type, &error, &traceback);
-    PyErr_NormalizeException(&type, &error, &traceback);
-    if (traceback) PyException_SetTraceback(error, traceback);
-
+    PyObject *error = PyErr_GetRaisedException();
     int status;
     const char *text;
-    PyObject *explain = import_from("bandhpc.capi.status", "explain");
+    PyObject *explain = PyImport_ImportModuleAttrString("bandhpc.capi.status", "explain");
     PyObject *answer = explain ? PyObject_CallOneArg(explain, error) : NULL;
     status = answer && PyArg_ParseTuple(answer, "iy", &status, &text) ? report(status, "%s", text)
                                                                       : report_unexplained(error);
     Py_XDECREF(answer);
     Py_XDECREF(explain);
-    Py_XDECREF(traceback);
     Py_XDECREF(error);
-    Py_XDECREF(type);
     return status;
 }
