@@ -119,8 +119,8 @@ def test_real_heavy_ion_study(folder, bandhpc, sims_folder):
     assert job.returncode == 0, job.stdout + job.stderr
     stored = arviz.from_netcdf(folder / "study.nc")
     assert len(stored.posterior.data_vars) == 17
-    assert arviz.rhat(stored).dataset.to_array().max() < 1.01
-    assert arviz.ess(stored).dataset.to_array().min() > 1000
+    assert arviz.rhat(stored).dataset.to_dataarray().max() < 1.01
+    assert arviz.ess(stored).dataset.to_dataarray().min() > 1000
 
 
 def test_a_command_called_from_python_gives_the_log_back(folder, edit):
