@@ -24,7 +24,7 @@ from bandhpc.models.model import Model, distinct_models
 from bandhpc.models.observer import require_same_observables
 from bandhpc.models.posterior import Posterior
 from bandhpc.parallel.team import Communicator, Team
-from bandhpc.sampling.sampler import DEFAULT_ESS
+from bandhpc.sampling.schedule import DEFAULT_ESS
 from bandhpc.storage.files import PathLike
 
 MOST_MODELS = 1024

@@ -22,7 +22,7 @@ from bandhpc.models.posterior import Posterior
 from bandhpc.models.truth import needs_matrices
 from bandhpc.parallel.memory import bytes_a_rank
 from bandhpc.parallel.team import Team
-from bandhpc.sampling.sampler import State
+from bandhpc.sampling.state import State
 from bandhpc.sampling.trace import as_chains
 
 STORED_PREDICTIONS = 400

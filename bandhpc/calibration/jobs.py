@@ -16,8 +16,9 @@ from bandhpc.core.names import quoted
 from bandhpc.parallel.team import Team
 from bandhpc.sampling.averaging import Averaging, Survey
 from bandhpc.sampling.plan import Plan, Purpose, stream
-from bandhpc.sampling.sampler import Sampler, State, run_sampler
+from bandhpc.sampling.sampler import Sampler, run_sampler
 from bandhpc.sampling.standing import MAJOR
+from bandhpc.sampling.state import State
 from bandhpc.sampling.target import Target
 
 

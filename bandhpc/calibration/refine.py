@@ -15,7 +15,7 @@ from bandhpc.calibration.problem import Problem, check_size
 from bandhpc.calibration.result import Result
 from bandhpc.calibration.result_file import Stored
 from bandhpc.calibration.resume import another_problem, given, require_unchanged
-from bandhpc.calibration.solve import solve
+from bandhpc.calibration.solve import run_unsaved, solve
 from bandhpc.core.arrays import Floats, digest, whole_number
 from bandhpc.core.data import Data
 from bandhpc.core.errors import InputError
@@ -24,15 +24,17 @@ from bandhpc.emulation.emulator import Emulator
 from bandhpc.emulation.screening import MOST_RUNS
 from bandhpc.models.model import Model
 from bandhpc.models.posterior import Posterior
-from bandhpc.parallel.team import Communicator
-from bandhpc.refinement.loop import run_refinement
+from bandhpc.parallel.team import Communicator, Team
+from bandhpc.refinement.loop import Refiner
 from bandhpc.refinement.record import Refinement
 from bandhpc.refinement.schedule import Schedule
-from bandhpc.sampling.sampler import DEFAULT_ESS
+from bandhpc.sampling.schedule import DEFAULT_ESS
+from bandhpc.sampling.state import State
 from bandhpc.simulation.base import BaseSimulator
 from bandhpc.simulation.campaign import Campaign
 from bandhpc.simulation.store import Store, runs_beside
 from bandhpc.storage.files import PathLike
+from bandhpc.storage.workspace import Workspace
 
 logger = logging.getLogger(__name__)
 
@@ -63,18 +65,7 @@ def refine(
     """
     with open_run(comm, output) as (team, workspace):
         options = Options.checked(seed, ess, chains, max_calls, tiles)
-        direct = Posterior(Model(simulator, prior, name=name), data).model  # refuses names that do not match
-        predictor, prior = direct.predictor, direct.prior
-        if not isinstance(predictor, BaseSimulator):
-            raise InputError("refine: expected a simulator to call, but found an emulator. Use calibrate.")
-        if data.counts:
-            raise InputError("refine needs Gaussian errors. For counts, use simulate, emulate and calibrate.")
-        if data.varies:
-            raise InputError(
-                "refine needs a W that does not depend on the parameters. Give each Normalisation of=, and no source a "
-                "scale; or use simulate, emulate and calibrate."
-            )
-        check_size(prior)
+        predictor, prior = _checked_problem(Model(simulator, prior, name=name), data)
         sizes = given({"initial": initial, "batch": batch, "check": check})
         choices = {
             key: whole_number(size, key, least=2 if key == "check" else 1) for key, size in sizes.items()
@@ -100,32 +91,54 @@ def refine(
             raise another_problem(workspace.output, "the simulator")
         options = replace(options, plan=options.plan | {"seed": seed})
 
-        def job(emulator: Emulator, record: Refinement | None = None) -> OneModel:
-            posterior = Posterior(Model(emulator, prior, name=name), data)
-            return OneModel(
-                replace(Problem.of_posterior(posterior, team), refinement=record), options.limits, team
-            )
-
-        def final_draws(emulator: Emulator) -> Floats:
-            return solve(job(emulator), options, team, None, None).theta
-
-        fresh = not (stored and refinement) or (not stored.converged and budget > refinement.schedule.budget)
-        if fresh or refinement is None:
-            asked = {"seed": seed, "budget": budget, **choices}
-            schedule = _schedule(campaign, problem, asked, len(prior), team.size // (predictor.ranks or 1))
-            refinement = run_refinement(
-                campaign,
-                prior,
-                data,
-                schedule,
-                team,
-                noisy=predictor.takes_seed,
-                under_prior=under_prior,
-                final_draws=final_draws,
-            )
-        return solve(
-            job(refinement.emulator, refinement), options, team, workspace, None if fresh else earlier
+        final = _FinalCalibration(prior, data, name, options, team)
+        if stored and refinement and (stored.converged or budget <= refinement.schedule.budget):
+            return final.result(refinement, workspace, earlier)
+        asked = {"seed": seed, "budget": budget, **choices}
+        schedule = _schedule(campaign, problem, asked, len(prior), team.size // (predictor.ranks or 1))
+        refiner = Refiner(
+            campaign, prior, data, schedule, team, predictor.takes_seed, under_prior, final.draws
         )
+        return final.result(refiner.run(), workspace, None)
+
+
+class _FinalCalibration:
+    """The loop looks at its draws before it stops. If the emulator then stays as it is, they are the result's."""
+
+    def __init__(self, prior: Prior, data: Data, name: str, options: Options, team: Team) -> None:
+        self._prior, self._data, self._name, self._options, self._team = prior, data, name, options, team
+        self._rehearsed: dict[str, State] = {}  # by the emulator's fingerprint
+
+    def draws(self, emulator: Emulator) -> Floats:
+        job = self._job(emulator, None)
+        state = run_unsaved(job, self._options, self._team)
+        self._rehearsed = {emulator.fit.fingerprint: state}
+        return job.targets[0].parameters(state.trace.z.reshape(-1, state.dimension))
+
+    def result(self, refinement: Refinement, workspace: Workspace | None, stored: Stored | None) -> Result:
+        emulator = refinement.emulator
+        job, rehearsed = self._job(emulator, refinement), self._rehearsed.get(emulator.fit.fingerprint)
+        return solve(job, self._options, self._team, workspace, stored, rehearsed)
+
+    def _job(self, emulator: Emulator, refinement: Refinement | None) -> OneModel:
+        posterior = Posterior(Model(emulator, self._prior, name=self._name), self._data)
+        problem = replace(Problem.of_posterior(posterior, self._team), refinement=refinement)
+        return OneModel(problem, self._options.limits, self._team)
+
+
+def _checked_problem(model: Model, data: Data) -> tuple[BaseSimulator, Prior]:
+    model = Posterior(model, data).model  # refuses names that do not match
+    if not isinstance(model.predictor, BaseSimulator):
+        raise InputError("refine: expected a simulator to call, but found an emulator. Use calibrate.")
+    if data.counts:
+        raise InputError("refine needs Gaussian errors. For counts, use simulate, emulate and calibrate.")
+    if data.varies:
+        raise InputError(
+            "refine needs a W that does not depend on the parameters. Give each Normalisation of=, and no source a "
+            "scale; or use simulate, emulate and calibrate."
+        )
+    check_size(model.prior)
+    return model.predictor, model.prior
 
 
 def _refined_result(output: Path, stored: Stored, problem: dict[str, Any], options: Options) -> Result:

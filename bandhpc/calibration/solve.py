@@ -16,7 +16,6 @@ from bandhpc.calibration.result import Result
 from bandhpc.calibration.result_file import Stored
 from bandhpc.calibration.resume import earlier_plan, require_same_problem
 from bandhpc.core.arrays import Floats
-from bandhpc.core.context import holding
 from bandhpc.core.errors import InputError
 from bandhpc.parallel.ledger import seconds_spent
 from bandhpc.parallel.team import Team
@@ -37,15 +36,17 @@ def solve[Progress: (State, Survey), Found: (Result, Average)](
     team: Team,
     workspace: Workspace | None,
     stored: Stored | None,
+    rehearsed: Progress | None = None,
 ) -> Found:
-    """`stored` is the run to go on from, if any. Whatever else the output holds is replaced."""
+    """`stored` is the run to go on from, if any. Whatever else the output holds is replaced.
+
+    `rehearsed` is what `run_unsaved` gave for this very job, and need not be made again.
+    """
     team.require_same(job.fingerprint() | options.plan | options.limits)
     for problem, target in zip(job.problems, job.targets, strict=True):
         _try_on_every_rank(target, problem.trial_points(), team)
     if workspace is None:
-        with holding(memo.likelihoods, None):  # not that of a run whose simulator has called this one
-            done = job.run(job.start(_new_plan(job, options, team)), lambda _: None)
-        return _timed(job.conclude(done, finished=True), team)
+        return _timed(job.conclude(rehearsed or run_unsaved(job, options, team), finished=True), team)
 
     progress = cast("Progress", stored.progress) if stored else None
     if stored and progress:
@@ -62,18 +63,24 @@ def solve[Progress: (State, Survey), Found: (Result, Average)](
         team.on_root(lambda: check_writable(workspace.output))
     earlier = earlier_plan(workspace, job, options, team)
     plan = progress.plan if progress else earlier or _new_plan(job, options, team)
+    rehearsed = rehearsed if rehearsed and rehearsed.plan == plan else None
     header = {"problem": job.fingerprint(), "plan": asdict(plan), "saved": stored is not None}
     team.on_root(lambda: workspace.write_header(header))
     workspace.claimed = True
 
     keeper = _Keeper(job, workspace, team, progress)
     with memo.using(memo.likelihoods, workspace.likelihoods):
-        progress = job.run(progress or job.start(plan), keeper.keep)
+        progress = job.run(progress or rehearsed or job.start(plan), keeper.keep)
     keeper.offer(progress)
     result = _timed(job.conclude(progress, finished=True), team)
     team.on_root(lambda: keeper.finish(Stored(result, progress)))
     workspace.finished = True
     return result
+
+
+def run_unsaved[Progress: (State, Survey)](job: Job[Progress, Any], options: Options, team: Team) -> Progress:
+    with memo.likelihoods.set(None):  # not that of a run whose simulator has called this one
+        return job.run(job.start(_new_plan(job, options, team)), lambda _: None)
 
 
 class _Keeper[Progress: (State, Survey)]:

@@ -7,7 +7,6 @@ from contextvars import ContextVar
 from time import monotonic
 from typing import TYPE_CHECKING, Self
 
-from bandhpc.core.context import holding
 from bandhpc.parallel.log import process_log
 
 if TYPE_CHECKING:
@@ -79,8 +78,8 @@ def report(phase: str, progress: str = "") -> None:
         listener(phase, progress)
 
 
-def reporting_to(listener: Listener | None) -> AbstractContextManager[None]:
-    return holding(_listener, listener)
+def reporting_to(listener: Listener | None) -> AbstractContextManager[object]:
+    return _listener.set(listener)
 
 
 def duration(seconds: float) -> str:

@@ -11,7 +11,6 @@ from functools import partial
 from typing import TYPE_CHECKING
 
 import bandhpc.parallel.shutdown  # noqa: F401 (installs its exit hook)
-from bandhpc.core.context import holding
 from bandhpc.core.errors import InputError
 from bandhpc.parallel.group import Group
 from bandhpc.parallel.launch import Communicator
@@ -186,7 +185,7 @@ def open_team(comm: Communicator | None) -> Iterator[Team]:
             cleanup.callback(link.free)
         team = Team(link)
         cleanup.callback(team._free_groups)
-        cleanup.enter_context(holding(_current, team))
+        cleanup.enter_context(_current.set(team))
         with team._sharing_errors():
             cleanup.enter_context(logging_as(team.rank))
             cleanup.enter_context(single_threaded())

@@ -4,7 +4,7 @@ import numpy as np
 
 from bandhpc.core.arrays import Floats
 from bandhpc.emulation.next_runs import choose_greedily, covariances_and_noise, variances_of
-from bandhpc.refinement.stage import Stage
+from bandhpc.refinement.stage import PLAUSIBLE, POSTERIOR, Stage
 from bandhpc.simulation.runs import Runs
 
 CANDIDATES = 400
@@ -16,7 +16,7 @@ class Acquisition:
 
     def __init__(self, stage: Stage, runs: Runs, count: int, strays: Floats) -> None:
         half = max(CANDIDATES // 2, count)
-        posterior, plausible = (_runnable(draws, stage, runs) for draws in (stage.posterior, stage.plausible))
+        posterior, plausible = (_runnable(stage.draws(each), stage, runs) for each in (POSTERIOR, PLAUSIBLE))
         unsure = plausible[half:][stage.likelihood.unsure(plausible)[half:]]
         self._theta = np.vstack(
             [

@@ -2,6 +2,8 @@
 
 import logging
 from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -19,7 +21,15 @@ from bandhpc.refinement.acquisition import Acquisition
 from bandhpc.refinement.check import Check
 from bandhpc.refinement.record import Refinement
 from bandhpc.refinement.schedule import SETTLED, Schedule, least_design
-from bandhpc.refinement.stage import MOST_STRAY_EFFECT, Stage, UnderPrior
+from bandhpc.refinement.stage import (
+    MOST_STRAY_EFFECT,
+    PLAUSIBLE,
+    POSTERIOR,
+    THOROUGH,
+    Sample,
+    Stage,
+    UnderPrior,
+)
 from bandhpc.simulation.campaign import Campaign
 from bandhpc.simulation.design import design
 from bandhpc.simulation.runs import Runs
@@ -29,85 +39,90 @@ SMALL_DOUBT = 0.08
 logger = logging.getLogger(__name__)
 
 
-def run_refinement(
-    campaign: Campaign,
-    prior: Prior,
-    data: Data,
-    schedule: Schedule,
-    team: Team,
-    *,
-    noisy: bool,
-    under_prior: UnderPrior,
-    final_draws: Callable[[Emulator], Floats],
-) -> Refinement:
-    """A stored call takes the place of the one that would be chosen, so a rerun repeats no call.
+@dataclass(frozen=True)
+class Refiner:
+    """A stored call takes the place of the one that would be chosen, so a rerun repeats no call."""
 
-    `final_draws` gives those that the verdict will rest on, since they may hold strays that ours lack.
-    """
-    focus = Focus(knees_of(design(prior, 256)), least_design(len(prior)))
+    campaign: Campaign
+    prior: Prior
+    data: Data
+    schedule: Schedule
+    team: Team
+    noisy: bool
+    under_prior: UnderPrior
+    final_draws: Callable[
+        [Emulator], Floats
+    ]  # that the verdict will rest on. They may hold strays that ours lack
 
-    def run(theta: Floats, start: int) -> Runs:
-        return campaign.run(campaign.stored_in_place_of(theta, start), start=start)
+    @quiet("bandhpc.calibration", "bandhpc.sampling", "bandhpc.emulation", "bandhpc.simulation")
+    def run(self) -> Refinement:
+        schedule, runs = self.schedule, _first_runs(self.campaign, self.prior, self.schedule)
+        stage, moved, strays = self._stage_of(runs, PLAUSIBLE), np.inf, runs.theta[:0]
+        history: list[tuple[int, float]] = []
+        while True:
+            made, size = len(runs), schedule.next_batch(len(runs))
+            acquisition = Acquisition(stage, runs, size, strays)
+            _report(made, acquisition.doubt, moved)
+            checking = not size or (
+                moved < SETTLED / 2 and acquisition.doubt < SMALL_DOUBT and not len(strays)
+            )
+            theta = stage.posterior_draws(schedule.check) if checking else acquisition.choose(size)
+            runs = self.campaign.run(self.campaign.stored_in_place_of(theta, made), start=made)
+            earlier, stage = stage, self._stage_of(runs, THOROUGH if checking and size else PLAUSIBLE)
+            moved, strays = stage.moved_since(earlier), runs.theta[:0]
+            history.append((len(runs), moved))
+            if checking:
+                check = Check.of(earlier, runs, made, noisy=self.noisy)
+                logger.info("The check against the simulator: %s", check)
+                spent, settled = (
+                    len(runs) + schedule.check > schedule.budget,
+                    check.passed and moved < SETTLED,
+                )
+                if spent or (settled and not len(strays := self._strays(stage, runs))):
+                    return self._record(stage, runs, history, check, acquisition.doubt)
 
-    def stage_of(runs: Runs) -> Stage:
-        if runs.sd is not None and not noisy:
+    @cached_property
+    def _focus(self) -> Focus:
+        return Focus(knees_of(design(self.prior, 256)), least_design(len(self.prior)))
+
+    def _stage_of(self, runs: Runs, likely_wanted: Sample) -> Stage:
+        if runs.sd is not None and not self.noisy:
             raise InputError(
                 "The simulator returns errors but takes no seed. If they are Monte Carlo errors, use "
                 "takes_seed=True. If they are the model's own, add them to the data's covariance."
             )
-        return Stage(
-            Emulator(fit_runs(runs, data, team, focus=focus), team),
-            prior,
-            data,
-            schedule.seed,
-            team,
-            under_prior,
+        emulator = Emulator(fit_runs(runs, self.data, self.team, focus=self._focus), self.team)
+        stage = Stage(emulator, self.prior, self.data, self.schedule.seed, self.team, self.under_prior)
+        stage.draw_side_by_side(POSTERIOR, likely_wanted)
+        return stage
+
+    def _strays(self, stage: Stage, runs: Runs) -> Floats:
+        found = stage.strays(stage.draws(THOROUGH), runs, MOST_STRAY_EFFECT / 3)
+        return (
+            found if len(found) else stage.strays(self.final_draws(stage.emulator), runs, MOST_STRAY_EFFECT)
         )
 
-    with quiet("bandhpc.calibration", "bandhpc.sampling", "bandhpc.emulation", "bandhpc.simulation"):
-        runs = _first_runs(campaign, prior, schedule)
-        stage, moved = stage_of(runs), np.inf
-        history: list[tuple[int, float]] = []
-        strays = none = runs.theta[:0]
-        while True:
-            made, size = len(runs), schedule.next_batch(len(runs))
-            acquisition = Acquisition(stage, runs, size, strays)
-            checking = not size or (
-                moved < SETTLED / 2 and acquisition.doubt < SMALL_DOUBT and not len(strays)
-            )
-            change = f", and the posterior has moved by {moved:.2g} sd" if history else ""
-            logger.info(
-                "After %d calls the emulator's error is %.2g data sd%s", made, acquisition.doubt, change
-            )
-            runs = run(stage.posterior_draws(schedule.check) if checking else acquisition.choose(size), made)
-            earlier, stage = stage, stage_of(runs)
-            moved = stage.moved_since(earlier)
-            history.append((len(runs), moved))
-            strays = none
-            if checking:
-                check = Check.of(earlier, runs, made, noisy=noisy)
-                logger.info("The check against the simulator: %s", check)
-                if len(runs) + schedule.check > schedule.budget:
-                    break
-                if check.passed and moved < SETTLED:
-                    strays = stage.strays(stage.thorough, runs, MOST_STRAY_EFFECT / 3)
-                    if not len(strays):
-                        strays = stage.strays(final_draws(stage.emulator), runs, MOST_STRAY_EFFECT)
-                    if not len(strays):
-                        break
-    calls, moves = map(np.array, zip(*history, strict=True))
-    return Refinement(
-        schedule,
-        runs.theta,
-        runs.outputs,
-        calls,
-        moves,
-        check,
-        acquisition.doubt,
-        *stage.shares_among_failures(runs),
-        stage.emulator.fit,
-        campaign.fingerprint,
-    )
+    def _record(
+        self, stage: Stage, runs: Runs, history: list[tuple[int, float]], check: Check, doubt: float
+    ) -> Refinement:
+        calls, moves = map(np.array, zip(*history, strict=True))
+        return Refinement(
+            self.schedule,
+            runs.theta,
+            runs.outputs,
+            calls,
+            moves,
+            check,
+            doubt,
+            *stage.shares_among_failures(runs),
+            stage.emulator.fit,
+            self.campaign.fingerprint,
+        )
+
+
+def _report(calls: int, doubt: float, moved: float) -> None:
+    change = f", and the posterior has moved by {moved:.2g} sd" if moved < np.inf else ""
+    logger.info("After %d calls the emulator's error is %.2g data sd%s", calls, doubt, change)
 
 
 def _first_runs(campaign: Campaign, prior: Prior, schedule: Schedule) -> Runs:

@@ -1,7 +1,7 @@
 """What the runs so far say about the posterior."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass, field
 from functools import cached_property
 
 import numpy as np
@@ -34,8 +34,23 @@ UnderPrior = Callable[[Target, Prior], Target]  # adds what a prior has beyond i
 
 
 @dataclass(frozen=True)
+class Sample:
+    """Which draws to make."""
+
+    caution: float = 1.0
+    count: int = DRAWS
+    ess: int = ROUGH_ESS
+
+
+POSTERIOR = Sample()
+# From wherever the data could yet be fitted. It becomes the posterior as the emulator becomes exact.
+PLAUSIBLE = Sample(caution=HOPEFUL_CAUTION)
+THOROUGH = Sample(count=4 * THOROUGH_ESS, ess=THOROUGH_ESS)
+
+
+@dataclass(frozen=True)
 class Stage:
-    """Its draws (DRAWS, p) are rough, in random order, and made on first use by all ranks together."""
+    """Its draws (count, p) are rough, in random order, and made on first use. That is collective."""
 
     emulator: Emulator
     prior: Prior
@@ -43,6 +58,7 @@ class Stage:
     seed: int
     team: Team
     under_prior: UnderPrior
+    _drawn: dict[Sample, Floats] = field(default_factory=dict)
 
     @cached_property
     def model(self) -> Model:
@@ -57,18 +73,20 @@ class Stage:
     def likelihood(self) -> EmulatedLikelihood:
         return self._likelihood(1.0)
 
-    @cached_property
+    @property
     def posterior(self) -> Floats:
-        return self._draw(self.likelihood)
+        return self.draws(POSTERIOR)
 
-    @cached_property
-    def plausible(self) -> Floats:
-        """From wherever the data could yet be fitted. It becomes the posterior as the emulator becomes exact."""
-        return self._draw(self._likelihood(HOPEFUL_CAUTION))
+    def draws(self, sample: Sample) -> Floats:
+        if sample not in self._drawn:
+            self._drawn[sample] = self._remembered(sample, self.team)
+        return self._drawn[sample]
 
-    @cached_property
-    def thorough(self) -> Floats:
-        return self._draw(self.likelihood, 4 * THOROUGH_ESS, ess=THOROUGH_ESS)
+    def draw_side_by_side(self, *samples: Sample) -> None:
+        """A sample is too little work to split well. So where there are ranks to spare, each makes one ahead."""
+        if self.team.size >= len(samples):
+            made = self.team.map(lambda sample: self._remembered(sample, self.team.alone()), samples)
+            self._drawn.update(zip(samples, made, strict=True))
 
     def strays(self, theta: Floats, runs: Runs, least_effect: float) -> Floats:
         """Those draws where the emulator is unsure and a run could help, if they matter.
@@ -80,11 +98,7 @@ class Stage:
         return unsure[~self.nearest_run_failed(unsure, runs)]
 
     def posterior_draws(self, count: int) -> Floats:
-        return (
-            self.posterior[:count]
-            if count <= DRAWS // 10
-            else self._draw(self.likelihood, count, ess=2 * count)
-        )
+        return self.draws(POSTERIOR if count <= DRAWS // 10 else Sample(count=count, ess=2 * count))[:count]
 
     def moved_since(self, earlier: Stage) -> float:
         """The largest change of a parameter's mean or sd, in sds.
@@ -113,25 +127,20 @@ class Stage:
         near = self.nearest_run_failed(self.posterior, runs)
         return float(near.mean()), float((near & self.likelihood.unsure(self.posterior)).mean())
 
-    def _draw(self, likelihood: EmulatedLikelihood, count: int = DRAWS, *, ess: int = ROUGH_ESS) -> Floats:
+    def _remembered(self, sample: Sample, team: Team) -> Floats:
         fit, problem = self.emulator.fit, (self.prior.fingerprint(), self.data.fingerprint(), self.seed)
-        inputs = (fit.fingerprint, fit.hyperparameters, *problem, likelihood.caution, count, ess)
-        return remembered_fit(inputs, lambda: self._sample(likelihood, count, ess).ravel()).reshape(count, -1)
+        inputs = (fit.fingerprint, fit.hyperparameters, *problem, *astuple(sample))
+        return remembered_fit(inputs, lambda: self._draw(sample, team).ravel()).reshape(sample.count, -1)
 
-    def _sample(self, likelihood: EmulatedLikelihood, count: int, ess: int) -> Floats:
+    def _draw(self, sample: Sample, team: Team) -> Floats:
+        likelihood = self.likelihood if sample.caution == 1 else self._likelihood(sample.caution)
         target = self.under_prior(likelihood.target(), self.prior)
         rng = stream(self.seed, Purpose.REFINE, len(self.emulator.fit.points))
         plan = Plan(int(rng.integers(2**32)), chains=4, tiles=2, ladders_per_tile=4)
-        state = run_sampler(
-            target,
-            plan,
-            self.team,
-            ess=ess,
-            max_calls=max(ROUGH_CALLS, CALLS_AN_ESS * ess),
-            keep=lambda _: None,
-        )
-        z = self.prior.copula.correlated(state.trace.z.reshape(-1, len(self.prior)))
-        return self.prior.theta(z[np.resize(rng.permutation(len(z)), count)])
+        max_calls = max(ROUGH_CALLS, CALLS_AN_ESS * sample.ess)
+        state = run_sampler(target, plan, team, ess=sample.ess, max_calls=max_calls, keep=lambda _: None)
+        z = state.trace.z.reshape(-1, len(self.prior))
+        return target.parameters(z[np.resize(rng.permutation(len(z)), sample.count)])
 
 
 def effect_of_strays(likelihood: EmulatedLikelihood, theta: Floats) -> float:

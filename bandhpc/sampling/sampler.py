@@ -9,7 +9,7 @@ import numpy as np
 from bandhpc.parallel.team import Team
 from bandhpc.sampling.plan import Plan
 from bandhpc.sampling.rounds import calls_a_scan, run_round
-from bandhpc.sampling.schedule import DEFAULT_ESS, FIRST_SCANS, Round
+from bandhpc.sampling.schedule import FIRST_SCANS, Round
 from bandhpc.sampling.start import begin
 from bandhpc.sampling.state import Ladders, State, exact_state
 from bandhpc.sampling.tails import kurtosis
@@ -17,8 +17,6 @@ from bandhpc.sampling.target import Calls, Target
 from bandhpc.sampling.trace import Trace
 from bandhpc.sampling.tuning import retune
 from bandhpc.sampling.verdict import Diagnostics, Earlier, diagnose
-
-__all__ = ["DEFAULT_ESS", "Sampler", "State", "run_sampler"]
 
 MOST_DRAWS = 2**16  # unless the target needs more; a longer run is thinned
 LEAST_KEPT_SCANS = 64
