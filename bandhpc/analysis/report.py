@@ -13,7 +13,8 @@ from bandhpc.analysis import plots
 from bandhpc.calibration.average import Average
 from bandhpc.calibration.result import Result
 from bandhpc.core.errors import InputError
-from bandhpc.storage.files import PathLike, check_writable, replacing
+from bandhpc.core.paths import PathLike
+from bandhpc.storage.files import check_writable, replacing
 
 MOST_MODELS = 6  # of an average, that get sections of their own
 DOTS_AN_INCH = 130

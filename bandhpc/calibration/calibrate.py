@@ -18,6 +18,7 @@ from bandhpc.core.arrays import Floats, as_floats, require
 from bandhpc.core.data import Data
 from bandhpc.core.errors import InputError, RuledOutError
 from bandhpc.core.names import as_names, positions, quoted
+from bandhpc.core.paths import PathLike
 from bandhpc.core.plugins import as_plugin
 from bandhpc.core.prior import Prior, PriorLike, as_prior
 from bandhpc.models.model import Model, distinct_models
@@ -25,7 +26,6 @@ from bandhpc.models.observer import require_same_observables
 from bandhpc.models.posterior import Posterior
 from bandhpc.parallel.team import Communicator, Team
 from bandhpc.sampling.schedule import DEFAULT_ESS
-from bandhpc.storage.files import PathLike
 
 MOST_MODELS = 1024
 

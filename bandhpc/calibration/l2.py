@@ -22,7 +22,7 @@ from bandhpc.parallel.team import Communicator, open_team
 TRIALS = 256
 STARTS = 16  # the best of the trials
 LEAST_DATA = 5
-FARTHEST_Z = 6.0
+SEARCH_REACH = 6.0  # in z
 
 
 @dataclass(frozen=True)
@@ -63,14 +63,14 @@ def calibrate_l2(
                 def within(at: Floats) -> Floats:
                     return misses(inside(at[None])[0])
 
-                return least_squares(within, z, bounds=(-FARTHEST_Z, FARTHEST_Z), jac="3-point").x
+                return least_squares(within, z, bounds=(-SEARCH_REACH, SEARCH_REACH), jac="3-point").x
 
             end = search_within(prior, start, fit)
             return float((misses(end) ** 2).sum() / 2), end
 
         with team.in_groups(model.ranks):
             trials = prior.draw_scores(TRIALS, np.random.default_rng(0))
-            trials = trials[np.abs(trials).max(axis=1) < FARTHEST_Z]
+            trials = trials[np.abs(trials).max(axis=1) < SEARCH_REACH]
             costs = team.map(lambda z: float((misses(z) ** 2).sum()), trials)
             ends = team.map(descend, trials[np.argsort(costs, kind="stable")[:STARTS]])
         cost, z = min(ends, key=lambda end: end[0])

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import expit, log_expit
 
-from bandhpc.core.arrays import Booleans, Floats
+from bandhpc.core.arrays import Booleans, Floats, evenly_spaced
 
 MOST_TERMS = 24
 MOST_PAIRED = 40  # parameters, for their products to be candidates
@@ -62,7 +62,7 @@ def _candidates(points: Floats, labels: Booleans) -> list[Term]:
     terms: list[Term] = [
         (i, j) for i in range(size) for j in range(i, size + 1) if j in (i, size) or size <= MOST_PAIRED
     ]
-    centres = points[:-1, rarer[:: len(rarer) // MOST_CENTRES + 1]].T
+    centres = points[:-1, evenly_spaced(rarer, MOST_CENTRES)].T
     return terms + [(centre, width) for centre in centres for width in WIDTHS]
 
 

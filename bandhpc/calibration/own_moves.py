@@ -11,7 +11,7 @@ from bandhpc.core.arrays import Floats, as_floats
 from bandhpc.core.errors import InputError, ModelError
 from bandhpc.core.plugins import as_plugin, name_of
 from bandhpc.core.prior import Prior
-from bandhpc.sampling.moves import accepted
+from bandhpc.sampling.streams import accepted
 from bandhpc.sampling.target import log_prior
 
 TRIAL_POINTS = 4000

@@ -19,6 +19,7 @@ from bandhpc.calibration.solve import run_unsaved, solve
 from bandhpc.core.arrays import Floats, digest, whole_number
 from bandhpc.core.data import Data
 from bandhpc.core.errors import InputError
+from bandhpc.core.paths import PathLike
 from bandhpc.core.prior import Prior, PriorLike
 from bandhpc.emulation.emulator import Emulator
 from bandhpc.emulation.screening import MOST_RUNS
@@ -33,7 +34,6 @@ from bandhpc.sampling.state import State
 from bandhpc.simulation.base import BaseSimulator
 from bandhpc.simulation.campaign import Campaign
 from bandhpc.simulation.store import Store, runs_beside
-from bandhpc.storage.files import PathLike
 from bandhpc.storage.workspace import Workspace
 
 logger = logging.getLogger(__name__)

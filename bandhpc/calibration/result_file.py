@@ -12,6 +12,7 @@ from bandhpc.calibration.backdrop import Backdrop
 from bandhpc.calibration.finding import Finding
 from bandhpc.calibration.prediction import Band, Prediction
 from bandhpc.calibration.result import Result
+from bandhpc.core.paths import PathLike
 from bandhpc.emulation.emulator import completed
 from bandhpc.refinement.record import Refinement
 from bandhpc.sampling.averaging import Survey
@@ -19,7 +20,6 @@ from bandhpc.sampling.odds import Jumps
 from bandhpc.sampling.plan import Plan
 from bandhpc.sampling.state import State
 from bandhpc.storage import netcdf
-from bandhpc.storage.files import PathLike
 from bandhpc.storage.netcdf import Arrays, Group
 from bandhpc.storage.records import flatten, pack, restore, unpack
 

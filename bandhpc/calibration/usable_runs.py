@@ -8,7 +8,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from bandhpc.calibration.logistic import SparseLogistic
-from bandhpc.core.arrays import Floats
+from bandhpc.core.arrays import Floats, evenly_spaced
 from bandhpc.core.conditions import users_answer
 from bandhpc.core.errors import InputError
 from bandhpc.core.names import Names
@@ -60,7 +60,7 @@ def classify_runs(runs: Runs, *, failed: ArrayLike | None = None, classifier: An
 
 
 def classifier_warnings(prior: Prior, draws: Floats) -> list[str]:
-    if (chance := prior.usable_share(draws[:: len(draws) // DRAWS_TO_JUDGE + 1])) > 1 - NOTABLE_FAILURES:
+    if (chance := prior.usable_share(evenly_spaced(draws, DRAWS_TO_JUDGE))) > 1 - NOTABLE_FAILURES:
         return []
     return [
         f"A run in the posterior is usable with a chance of only {chance:.0%}. So the result depends on where the "
@@ -74,7 +74,7 @@ def failure_warnings(usable: Floats, failed: Floats, draws: Floats) -> list[str]
         return []
     points = np.vstack([usable, failed])
     fitted = SparseLogistic(points, np.arange(len(points)) < len(usable))
-    chances = fitted.predict_proba(draws[:: len(draws) // DRAWS_TO_JUDGE + 1])[:, 0]
+    chances = fitted.predict_proba(evenly_spaced(draws, DRAWS_TO_JUDGE))[:, 0]
     # Failures that are spread evenly leave no holes, and a classifier would change nothing.
     if not fitted.terms or (share := chances.mean()) < NOTABLE_FAILURES:
         return []

@@ -80,3 +80,8 @@ def digest(*parts: object) -> str:
             hasher.update(repr(part).encode())
         hasher.update(b"\0")
     return hasher.hexdigest()[:32]
+
+
+def evenly_spaced[Number: np.generic](rows: NDArray[Number], most: int) -> NDArray[Number]:
+    """At most so many of these rows, from the first to the last."""
+    return rows.take(np.linspace(0, len(rows) - 1, min(most, len(rows))).astype(int), axis=0)

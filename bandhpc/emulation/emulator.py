@@ -13,6 +13,7 @@ from bandhpc.core.arrays import Floats, as_points
 from bandhpc.core.covariance import LowRank
 from bandhpc.core.gaussian import Gaussian
 from bandhpc.core.names import Names
+from bandhpc.core.paths import PathLike
 from bandhpc.emulation.bank import Bank, Conditioned
 from bandhpc.emulation.box import Box
 from bandhpc.emulation.latent import Latent
@@ -21,7 +22,6 @@ from bandhpc.emulation.transforms import Transforms
 from bandhpc.emulation.validation import Validation
 from bandhpc.parallel.team import Team, open_team
 from bandhpc.storage import netcdf
-from bandhpc.storage.files import PathLike
 from bandhpc.storage.records import flatten, restore
 
 

@@ -8,6 +8,7 @@ import numpy as np
 from bandhpc.core.arrays import digest
 from bandhpc.core.data import Data
 from bandhpc.core.errors import InputError
+from bandhpc.core.paths import PathLike
 from bandhpc.emulation.emulator import Emulator, Fit, read_fit
 from bandhpc.emulation.request import Focus, GroupsLike, Request, TransformLike
 from bandhpc.emulation.screening import Screened, listed_runs, require_transformable, screen
@@ -16,7 +17,7 @@ from bandhpc.emulation.wild import tamed_trial, wild_runs
 from bandhpc.parallel.ledger import Spending
 from bandhpc.parallel.team import Communicator, Team
 from bandhpc.simulation.runs import Runs
-from bandhpc.storage.files import PathLike, as_output, check_writable
+from bandhpc.storage.files import as_output, check_writable
 from bandhpc.storage.workspace import resumable
 
 logger = logging.getLogger(__name__)

@@ -99,7 +99,7 @@ class BlendedDiscrepancy(Discrepancy):
         errors = [each.errors(blend.values(theta), batch, x) for each in blend.members]
         if gains.matrices is None:
             return _weighted(errors, gains.shares)
-        across = blend.weigher.across(np.sqrt(variances_of(errors, batch, size)), x)
+        across = blend.weigher.across(np.sqrt(error_variances(errors, batch, size)), x)
         joint = stacked_errors(errors, across, batch, size, None if x is None else blend.data.coinciding(x))
         stacked = gains.matrices.reshape(len(gains.matrices), -1, size)
         return Parts.of(Dense(stacked.mT @ joint @ stacked))
@@ -122,7 +122,7 @@ class BlendedDiscrepancy(Discrepancy):
         return Gains(shares, matrices)
 
 
-def variances_of(errors: Sequence[Parts], batch: int, size: int) -> Floats:
+def error_variances(errors: Sequence[Parts], batch: int, size: int) -> Floats:
     """(B, K, n)."""
     variances = np.empty((batch, len(errors), size))
     for model, each in enumerate(errors):

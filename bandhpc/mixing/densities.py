@@ -6,7 +6,7 @@ from bandhpc.core.arrays import Floats
 from bandhpc.core.errors import InputError, ModelError
 from bandhpc.core.gaussian import Gaussian
 from bandhpc.core.terms import Parts, total
-from bandhpc.mixing.blend import Blend, variances_of
+from bandhpc.mixing.blend import Blend, error_variances
 from bandhpc.models.posterior import Posterior
 from bandhpc.sampling.reference import choose
 from bandhpc.solvers.constant import LOG_TWO_PI
@@ -69,7 +69,7 @@ class Densities:
             for each, own in zip(blend.members, predictions, strict=True)
         ]
         means = np.stack([each.mean for each in predictions], axis=1)
-        return blend.gains(theta, x).shares, means, variances_of(errors, *means.shape[::2])
+        return blend.gains(theta, x).shares, means, error_variances(errors, *means.shape[::2])
 
     def _log_terms(
         self, points: Floats, shares: Floats, means: Floats, variances: Floats
@@ -79,7 +79,7 @@ class Densities:
         errors = self._independent(
             total(data.terms, self._posterior.general.points(points, mixed)), "the data"
         )
-        noise = variances_of([errors], *means.shape[::2])
+        noise = error_variances([errors], *means.shape[::2])
         variances = variances + noise
         with np.errstate(divide="ignore", over="ignore"):
             return np.log(shares) - (

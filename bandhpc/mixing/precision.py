@@ -11,7 +11,7 @@ from bandhpc.core.covariance import cholesky, require_semidefinite
 from bandhpc.core.errors import InputError
 from bandhpc.core.names import positions, quoted
 from bandhpc.core.prior import Prior
-from bandhpc.mixing.blend import stacked_errors, variances_of
+from bandhpc.mixing.blend import error_variances, stacked_errors
 from bandhpc.mixing.member import Gains, Member, Values
 
 
@@ -30,7 +30,7 @@ class ByPrecision:
     def gains(self, values: Values, batch: int, x: Floats | None) -> Gains:
         size, batch = len(self._data if x is None else x), 1 if self.constant else batch
         errors = [each.errors(values, batch, x) for each in self._members]
-        variances = variances_of(errors, batch, size)
+        variances = error_variances(errors, batch, size)
         self._require_one_best(variances, x)
         if not self._cross and not any(each.blocks or each.columns for each in errors):
             least = variances.min(axis=1, keepdims=True)

@@ -12,7 +12,7 @@ from bandhpc.core.arrays import Floats, Integers
 from bandhpc.core.data import Data
 from bandhpc.core.errors import InputError
 from bandhpc.core.gaussian import Gaussian
-from bandhpc.core.names import as_names, positions
+from bandhpc.core.names import as_names, permutation
 from bandhpc.core.predictor import FailedCallError, Predictor
 from bandhpc.core.prior import Prior, PriorLike, as_prior
 from bandhpc.emulation.emulator import Emulator
@@ -157,8 +157,7 @@ class Model:
         """Where each of the predictor's parameters stands in the prior."""
         names, own, owner = self.predictor.parameters, self.prior.names, f"the predictor of {self.label}"
         if names is not None:
-            positions(own, names, wanted_by="the prior", offered_by=owner)
-            return positions(names, own, wanted_by=owner, offered_by="the prior")
+            return permutation(names, own, wanted_by=owner, offered_by="the prior")
         if isinstance(self.predictor, Emulator) and (count := self.predictor.fit.points.shape[1]) != len(own):
             raise InputError(
                 f"{self.label}: the prior has {len(own)} parameters, but the emulator has {count}."

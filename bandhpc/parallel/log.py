@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager
 
 from bandhpc.core.errors import InputError
+from bandhpc.core.paths import PathLike
 from bandhpc.parallel.launch import launched_rank
 from bandhpc.parallel.log_handler import RankHandler
 from bandhpc.parallel.log_settings import (
-    FilePath,
     LogSettings,
     Ranks,
     parse_settings,
@@ -83,9 +83,9 @@ def configure_logging(
     *,
     ranks: Ranks = 0,
     level: str | int = "info",
-    file: FilePath | None = None,
+    file: PathLike | None = None,
     progress: str = "auto",
-    switch: FilePath | None = None,
+    switch: PathLike | None = None,
 ) -> None:
     """Choose what this process logs. Not collective; each call, before or during a run, replaces the last.
 
@@ -103,7 +103,7 @@ def configure_logging(
     process_log.choose(settings)
 
 
-def watch_switch(path: FilePath | None) -> None:
+def watch_switch(path: PathLike | None) -> None:
     """Obey what is written to `path` from now on, and leave the other settings as they are."""
     process_log.switch = None if path is None else Switch(path)
 

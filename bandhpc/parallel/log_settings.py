@@ -9,9 +9,9 @@ from pathlib import Path
 
 from bandhpc.core.arrays import whole_number
 from bandhpc.core.errors import InputError
+from bandhpc.core.paths import PathLike
 
 type Ranks = str | int | Iterable[int]
-type FilePath = str | os.PathLike[str]
 
 LEVELS = {"debug": logging.DEBUG, "info": logging.INFO, "warning": logging.WARNING, "error": logging.ERROR}
 EVERY_RANK = range(2**31)  # A rank is a C int.
@@ -30,7 +30,7 @@ class LogSettings:
         return min((span.start for span in self.ranks), default=None)
 
 
-def parse_settings(ranks: Ranks, level: str | int, file: FilePath | None) -> LogSettings:
+def parse_settings(ranks: Ranks, level: str | int, file: PathLike | None) -> LogSettings:
     return LogSettings(_parse_ranks(ranks), _parse_level(level), None if file is None else _pattern(file))
 
 
@@ -83,6 +83,6 @@ def _parse_level(level: str | int) -> int:
     raise InputError(f"level is {level!r}, but it must be one of {', '.join(LEVELS)}.")
 
 
-def _pattern(file: FilePath) -> str:
+def _pattern(file: PathLike) -> str:
     path = absolute_path(file, "file")
     return str(path if "{rank}" in str(path) else path.with_name(f"{path.stem}.{{rank}}{path.suffix}"))

@@ -7,13 +7,14 @@ from collections.abc import Iterable
 from contextlib import suppress
 
 from bandhpc.core.errors import InputError
-from bandhpc.parallel.log_settings import FilePath, LogSettings, Ranks, absolute_path, parse_settings
+from bandhpc.core.paths import PathLike
+from bandhpc.parallel.log_settings import LogSettings, Ranks, absolute_path, parse_settings
 
 LOOK_SECONDS = 1.0
 
 
 def write_switch(
-    path: FilePath, *, ranks: Ranks = 0, level: str | int = "info", file: FilePath | None = None
+    path: PathLike, *, ranks: Ranks = 0, level: str | int = "info", file: PathLike | None = None
 ) -> None:
     """Give new settings, as in `configure_logging`, to the job that watches `path`."""
     if isinstance(ranks, Iterable) and not isinstance(ranks, str):
@@ -34,7 +35,7 @@ def write_switch(
 class Switch:
     """Watches for writes. It compares the file with its last look, as hosts' clocks may disagree."""
 
-    def __init__(self, path: FilePath) -> None:
+    def __init__(self, path: PathLike) -> None:
         self.path = absolute_path(path, "switch")
         self._version = self._current_version()
         self._next_look = 0.0

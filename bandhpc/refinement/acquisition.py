@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bandhpc.core.arrays import Floats
+from bandhpc.core.arrays import Floats, evenly_spaced
 from bandhpc.emulation.next_runs import choose_greedily, covariances_and_noise, variances_of
 from bandhpc.refinement.stage import PLAUSIBLE, POSTERIOR, Stage
 from bandhpc.simulation.runs import Runs
@@ -23,7 +23,7 @@ class Acquisition:
                 posterior[:half],
                 plausible[:half],
                 unsure[:MOST_STRAYS],
-                strays[:: len(strays) // MOST_STRAYS + 1],
+                evenly_spaced(strays, MOST_STRAYS),
             ]
         )
         self._covariances, self._noise = covariances_and_noise(

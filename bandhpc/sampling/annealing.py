@@ -28,7 +28,7 @@ from bandhpc.sampling.plan import Plan, Purpose
 from bandhpc.sampling.settings import Settings
 from bandhpc.sampling.target import Calls, Target
 
-MOST_LEAPFROGS = 8
+COOLING_LEAPFROGS = 8  # at most
 HOPELESS, UNCOVERED = 12.0, 3.0  # nats
 NEAR_ENOUGH = 0.8  # of a known rung's beta
 
@@ -124,7 +124,7 @@ def _settings_at(
     effective = weights.sum() ** 2 / (weights**2).sum() * (1 + (steps - 1) * worth) / steps
     z = particles.z.reshape(-1, target.dimension)[in_proportion(weights)]
     return with_leapfrogs(
-        adapt_shapes(replace(settings, betas=np.array([beta])), target, z, effective), MOST_LEAPFROGS
+        adapt_shapes(replace(settings, betas=np.array([beta])), target, z, effective), COOLING_LEAPFROGS
     )
 
 

@@ -7,7 +7,7 @@ import numpy as np
 from bandhpc.core.arrays import Floats
 from bandhpc.sampling.reference import choose
 from bandhpc.sampling.settings import Settings
-from bandhpc.sampling.streams import Random
+from bandhpc.sampling.streams import Random, accepted
 from bandhpc.sampling.target import Dear, log_prior
 
 LEAST_STEP = 0.15
@@ -54,6 +54,6 @@ class CheapMover:
                 at_there = self._log_likelihood(there)
                 log_ratios = self._betas[place[0]] * (at_there - at_here) + log_prior(there) - log_prior(here)
                 log_ratios += log_prior(scores) - log_prior(new_scores)
-                moves = log_ratios > -rng.standard_exponential(log_ratios.shape)
+                moves = accepted(log_ratios, rng)
                 here[moves], at_here[moves], scores[moves] = there[moves], at_there[moves], new_scores[moves]
             z[place], log_likelihood[place] = here, at_here

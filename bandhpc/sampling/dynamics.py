@@ -10,10 +10,9 @@ from itertools import islice
 import numpy as np
 from scipy.special import expit, ndtri
 
-from bandhpc.core.arrays import Floats
+from bandhpc.core.arrays import Floats, evenly_spaced
 from bandhpc.sampling.moves import leapfrog
 from bandhpc.sampling.reference import References
-from bandhpc.sampling.reference_fit import evenly_spaced
 from bandhpc.sampling.settings import Settings
 from bandhpc.sampling.target import Force, log_prior
 

@@ -17,9 +17,10 @@ from bandhpc.parallel.progress import report
 from bandhpc.parallel.team import Team
 from bandhpc.sampling.evidence import along_ladder
 from bandhpc.sampling.jumps import jump, other_models
-from bandhpc.sampling.moves import Mover, accepted
+from bandhpc.sampling.moves import Mover
 from bandhpc.sampling.settings import Settings
 from bandhpc.sampling.state import State
+from bandhpc.sampling.streams import accepted
 from bandhpc.sampling.target import Calls, CountedLikelihood, Target
 
 WALKERS = 8  # at the cold end of each ladder

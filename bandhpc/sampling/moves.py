@@ -8,11 +8,11 @@ from math import floor
 
 import numpy as np
 
-from bandhpc.core.arrays import Booleans, Floats, Integers
+from bandhpc.core.arrays import Floats, Integers
 from bandhpc.sampling.cheap_moves import CheapMover
 from bandhpc.sampling.reference import choose
 from bandhpc.sampling.settings import Settings
-from bandhpc.sampling.streams import Random
+from bandhpc.sampling.streams import Random, accepted
 from bandhpc.sampling.target import Dear, log_prior
 
 SHORT_STEP_SHARE = 0.1
@@ -105,10 +105,6 @@ def independent(z: Floats, settings: Settings, draws: Floats) -> Proposal:
     """Draws that were made from the references beforehand."""
     here, there = map(settings.references.log_density, (z, draws))
     return Proposal(draws, here - there, np.full(z.shape[:2], Kind.FRESH))
-
-
-def accepted(log_ratios: Floats, rng: Random) -> Booleans:
-    return log_ratios > -rng.standard_exponential(log_ratios.shape)
 
 
 class Mover:

@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from bandhpc.core.arrays import Booleans, Floats, Integers
+from bandhpc.core.arrays import Booleans, Floats, Integers, evenly_spaced
 from bandhpc.sampling.reference import References
 from bandhpc.sampling.warp_fit import fit_warp
 
@@ -112,10 +112,6 @@ def patched(reference: References, z: Floats, log_likelihood: Floats, log_eviden
 def _price(dimension: int) -> float:
     """Of a component."""
     return PRICE_PER_PARAMETER * (dimension + 1) * (dimension + 2) / 2 + 2
-
-
-def evenly_spaced(z: Floats, most: int) -> Floats:
-    return z.take(np.linspace(0, len(z) - 1, min(most, len(z))).astype(int), axis=0)
 
 
 def _split(points: Floats, worth: float) -> Booleans | None:

@@ -10,12 +10,12 @@ from bandhpc.core.arrays import Booleans, Floats, Integers
 from bandhpc.parallel.progress import Progress
 from bandhpc.parallel.team import Team
 from bandhpc.sampling.bundle import Bundle, bundles
-from bandhpc.sampling.moves import accepted
 from bandhpc.sampling.plan import Plan, Purpose
 from bandhpc.sampling.reference_fit import MOST_POINTS
 from bandhpc.sampling.replicas import Replicas, rows_of_slots
 from bandhpc.sampling.schedule import Round
 from bandhpc.sampling.settings import Settings
+from bandhpc.sampling.streams import accepted
 from bandhpc.sampling.target import Calls, Target
 from bandhpc.sampling.trace import Trace
 
@@ -26,7 +26,7 @@ FULLY_VISITED_LADDERS = 16
 
 
 @dataclass(frozen=True)
-class Outcome:
+class RoundRecord:
     replicas: Replicas
     trace: Trace
     visited: Floats  # (scan, slot, ladder, d): enough of every slot's draws to fit references to
@@ -48,7 +48,7 @@ def scans_to_visit(recorded: range, ladders: int) -> range:
 
 def run_round(
     target: Target, plan: Plan, team: Team, settings: Settings, replicas: Replicas, round_: Round, stride: int
-) -> Outcome:
+) -> RoundRecord:
     label = f"{target.label}Round {round_.number} ({'sampling' if round_.tuned_on else 'tuning'})"
     work = bundles(target, plan, team)
     visits = scans_to_visit(range(max(round_.start, 0), round_.stop), plan.ladders)
@@ -60,13 +60,13 @@ def run_round(
             team.safe_point()
             progress.advance()
 
-        def run_tiles(tiles: range) -> Outcome:
+        def run_tiles(tiles: range) -> RoundRecord:
             bundle = Bundle(target, plan, tiles, Purpose.ROUND, round_.number)
             own = replicas.take(slice(None), bundle.ladders)
             return Scanner(bundle, settings, own).run(round_, stride, visits, after_scan)
 
         parts = team.map(run_tiles, work)
-    return Outcome(
+    return RoundRecord(
         Replicas.joined([part.replicas for part in parts]),
         Trace.side_by_side([part.trace for part in parts]),
         np.concatenate([part.visited for part in parts], axis=2),
@@ -91,7 +91,7 @@ class Scanner:
         self._mover = bundle.mover(settings.take(rows_of_slots(self._cold, slots)))
         self._unmoved = np.arange(slots * self._ladders).reshape(slots, -1)
 
-    def run(self, round_: Round, stride: int, visits: range, after_scan: Callable[[], None]) -> Outcome:
+    def run(self, round_: Round, stride: int, visits: range, after_scan: Callable[[], None]) -> RoundRecord:
         z, log_likelihood, from_prior = self._replicas.arrays()
         moving, at_moving = self._in_tiles(z[1:]), self._in_tiles(log_likelihood[1:])
         kept, visited, trips = [], [], 0
@@ -114,7 +114,7 @@ class Scanner:
         trace = Trace(cold_z, kept_log_likelihood, walker_weights, draw_weights, scans, stride, trips)
         tallies = self._bundle.tallies(self._mover)
         visited_z, at_visited = (np.array(each) for each in zip(*visited, strict=True))
-        return Outcome(self._replicas, trace, visited_z, at_visited, tallies, self._bundle.counted.calls)
+        return RoundRecord(self._replicas, trace, visited_z, at_visited, tallies, self._bundle.counted.calls)
 
     def _independent_draws(
         self, scans: range

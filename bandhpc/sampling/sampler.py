@@ -81,16 +81,16 @@ class Sampler:
         walkers = plan.ladders * (len(ladders.replicas.z) - len(settings.betas))
         most_scans = max(max(MOST_DRAWS, 8 * self.ess) // walkers, LEAST_KEPT_SCANS)
         stride = _stride(round_.stop, most_scans, earlier)
-        outcome = run_round(target, plan, team, settings, ladders.replicas, round_, stride)
-        trace = earlier.thinned(stride).followed_by(outcome.trace) if earlier else outcome.trace
+        record = run_round(target, plan, team, settings, ladders.replicas, round_, stride)
+        trace = earlier.thinned(stride).followed_by(record.trace) if earlier else record.trace
         betas = np.append(0.0, settings.betas)
         found = diagnose(trace, betas, plan.chains, team, before_tuning)
-        found = replace(found, kurtosis=kurtosis(outcome, betas, trace, target))
-        replicas, calls = outcome.replicas, ladders.calls + outcome.calls
+        found = replace(found, kurtosis=kurtosis(record, betas, trace, target))
+        replicas, calls = record.replicas, ladders.calls + record.calls
         following = round_.following(found, target, int(np.count_nonzero(settings.references.weights[-1])))
         _report(target, round_, found, calls)
         if not following.extends:
-            settings, replicas = retune(target, team, settings, outcome, found)
+            settings, replicas = retune(target, team, settings, record, found)
         return State(plan, settings, replicas, calls, following, trace, found)
 
 

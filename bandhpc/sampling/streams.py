@@ -5,7 +5,7 @@ from math import prod
 
 import numpy as np
 
-from bandhpc.core.arrays import Floats
+from bandhpc.core.arrays import Booleans, Floats
 
 DRAWN_AHEAD = 1024
 
@@ -44,3 +44,8 @@ class Streams:
 
 
 Random = np.random.Generator | Streams
+
+
+def accepted(log_ratios: Floats, rng: Random) -> Booleans:
+    """The Metropolis-Hastings test."""
+    return log_ratios > -rng.standard_exponential(log_ratios.shape)

@@ -8,18 +8,18 @@ import numpy as np
 
 from bandhpc.core.arrays import Floats
 from bandhpc.sampling.evidence import log_normalisations
-from bandhpc.sampling.rounds import Outcome
+from bandhpc.sampling.rounds import RoundRecord
 from bandhpc.sampling.target import Target
 from bandhpc.sampling.trace import Trace
 
 WARM_RUNGS = 4  # hotter ones have next to no weight
 
 
-def kurtosis(outcome: Outcome, betas: Floats, trace: Trace, target: Target) -> tuple[float, ...]:
+def kurtosis(record: RoundRecord, betas: Floats, trace: Trace, target: Target) -> tuple[float, ...]:
     """Of each parameter. `betas` start at 0."""
     first = max(len(betas) - 1 - WARM_RUNGS, 1)
-    z = outcome.visited[:, first:].reshape(-1, target.dimension)
-    log_likelihood = outcome.at_visited[:, first:].ravel()
+    z = record.visited[:, first:].reshape(-1, target.dimension)
+    log_likelihood = record.at_visited[:, first:].ravel()
     slots = np.append(np.ones(len(betas) - 1 - first), trace.walkers)
     # The density of all these draws together, over the posterior's (Veach and Guibas 1995).
     logs = (betas[first:, None] - 1) * log_likelihood - log_normalisations(betas, trace)[first:, None]

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from bandhpc.core.arrays import Floats, Integers
+from bandhpc.core.arrays import Floats, Integers, evenly_spaced
 from bandhpc.sampling.squeezes import Squeezes
 from bandhpc.sampling.warp_terms import Leaf, Selection, candidates, log_sizes, weights_of
 from bandhpc.sampling.warps import Warps, monomials, standardised
@@ -24,14 +24,13 @@ def fit_warp(z: Floats, effective: float) -> Warps | None:
     dimension = z.shape[1]
     if effective < 16 + dimension or not z.std(axis=0).all():
         return None
-    fractions, effective = np.linspace(0, 1, min(len(z), MOST_POINTS)), min(effective, MOST_POINTS)
-    even = z[(fractions * (len(z) - 1)).astype(int)]
+    even, effective = evenly_spaced(z, MOST_POINTS), min(effective, MOST_POINTS)
     bends = _bends(even, effective) if 2 <= dimension <= MOST_DIMENSIONS else Warps.none(1, dimension)
     if bends.spans_a_gap(even):  # separate modes are the mixture's job
         return None
     if len(z) > MOST_POINTS and bends.evens_a_funnel(even):
         # The fit must hold beyond the deepest draws, so those count for more. They are chosen by the parents alone.
-        ranks = np.unique((fractions**NECK_CROWDING * (len(z) - 1)).astype(int))
+        ranks = np.unique((np.linspace(0, 1, MOST_POINTS) ** NECK_CROWDING * (len(z) - 1)).astype(int))
         bends = _bends(z[np.argsort(bends.log_volumes(z))[ranks]], effective)
     return replace(bends, squeezes=Squeezes.fitted(bends.forward(even[None])[0][0], effective)) or None
 

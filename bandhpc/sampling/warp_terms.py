@@ -98,7 +98,7 @@ class Selection:
         return [int(scores.argmax())] if scores.max() > LEAST_SCORE_OF_TOP else []
 
     def _link(self, coordinate: int, terms: list[int]) -> None:
-        parents = np.setdiff1d(self._terms[terms], self._dimension)
+        parents = list(set(self._terms[terms].flat) - {self._dimension})
         through = self.distances[:, parents].max(axis=1, initial=-np.inf, keepdims=True) + 1
         self.distances = np.maximum(self.distances, through + self.distances[coordinate])
 
@@ -106,7 +106,7 @@ class Selection:
         """The terms that would close no loop and make no chain too long."""
         below = self.distances[coordinate]
         parents = (below < 0) & (self.distances.max(axis=0) + 1 + below.max() <= MOST_DEPTH)
-        allowed: Booleans = parents[self._terms].all(axis=1)
+        allowed: Booleans = parents.take(self._terms.T).all(axis=0)
         allowed[self._dimension] = False
         return allowed
 
@@ -153,7 +153,8 @@ def _forward(left: Floats, rows: Floats, merits: Floats) -> tuple[list[int], Flo
 
 
 def log_sizes(residuals: Floats) -> Floats:
-    logs = np.log(np.abs(residuals) + 0.02 * np.median(np.abs(residuals)) + 1e-300)
+    sizes, middle = np.abs(residuals), len(residuals) // 2
+    logs = np.log(sizes + (0.02 * np.partition(sizes, middle)[middle] + 1e-300))
     centred: Floats = logs - logs.mean()
     return centred
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from bandhpc.core.arrays import Booleans, Floats, Integers
+from bandhpc.core.arrays import Booleans, Floats, Integers, evenly_spaced
 from bandhpc.sampling.squeezes import Squeezes
 
 DEGREE = 4
@@ -107,7 +107,7 @@ class Warps:
         )
 
     def _steps_of_volume(self, z: Floats) -> Floats:
-        return np.diff(np.quantile(self.log_volumes(z[:: 1 + len(z) // 1000]), np.linspace(0.05, 0.95, 19)))
+        return np.diff(np.quantile(self.log_volumes(evenly_spaced(z, 1000)), np.linspace(0.05, 0.95, 19)))
 
     def back(self, w: Floats) -> Floats:
         z = w = self.squeezes.back(w)

@@ -13,13 +13,13 @@ import numpy as np
 
 from bandhpc.core.arrays import digest
 from bandhpc.core.errors import InputError
+from bandhpc.core.paths import PathLike
 from bandhpc.parallel.team import current_team
 from bandhpc.simulation.base import BaseSimulator, Request
 from bandhpc.simulation.fingerprint import file_digest, function_fingerprint
 from bandhpc.simulation.outcome import Failure, Outcome, as_outcome, mean_of
 from bandhpc.simulation.process import clean_environment, run_process
 from bandhpc.simulation.program_output import read_output
-from bandhpc.storage.files import PathLike
 from bandhpc.storage.tables import read_text
 
 LOG = "bandhpc.log"

@@ -10,6 +10,7 @@ from bandhpc.core.arrays import as_floats, digest, require, whole_number
 from bandhpc.core.data import as_locations
 from bandhpc.core.errors import InputError
 from bandhpc.core.names import as_names
+from bandhpc.core.paths import PathLike
 from bandhpc.parallel.launch import refuse_split_launch
 from bandhpc.parallel.team import Communicator, open_team
 from bandhpc.simulation.base import BaseSimulator
@@ -17,7 +18,7 @@ from bandhpc.simulation.campaign import Campaign
 from bandhpc.simulation.design import Design
 from bandhpc.simulation.runs import Runs
 from bandhpc.simulation.simulator import as_simulator
-from bandhpc.storage.files import PathLike, as_output
+from bandhpc.storage.files import as_output
 
 
 def simulate(

@@ -5,10 +5,10 @@ from pathlib import Path
 from typing import Any
 
 from bandhpc.core.errors import InputError
+from bandhpc.core.paths import PathLike
 from bandhpc.simulation.calls import Call, as_arrays, as_runs, from_arrays
 from bandhpc.simulation.runs import Runs
 from bandhpc.storage import netcdf
-from bandhpc.storage.files import PathLike
 from bandhpc.storage.journal import Journal, read_journal, remove_journal
 
 Header = dict[str, Any]

@@ -11,8 +11,6 @@ from pathlib import Path
 
 from bandhpc.core.errors import InputError
 
-PathLike = str | os.PathLike[str]
-
 ABANDONED_SECONDS = 600.0  # since a scratch file was last written to
 
 

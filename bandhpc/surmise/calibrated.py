@@ -9,8 +9,8 @@ from numpy.typing import ArrayLike
 from bandhpc.calibration.result import Result
 from bandhpc.core.arrays import Floats, as_floats, require, whole_number
 from bandhpc.core.errors import InputError
+from bandhpc.core.paths import PathLike
 from bandhpc.models.posterior import Posterior
-from bandhpc.storage.files import PathLike
 from bandhpc.surmise import emulated
 from bandhpc.surmise.arguments import Args, NotConvergedError, takes_none
 from bandhpc.surmise.files import Archive

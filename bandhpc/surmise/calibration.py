@@ -11,10 +11,10 @@ from bandhpc.calibration.result import Result
 from bandhpc.core.data import Data
 from bandhpc.core.errors import InputError
 from bandhpc.core.names import quoted
+from bandhpc.core.paths import PathLike
 from bandhpc.models.model import Model
 from bandhpc.models.posterior import Posterior
 from bandhpc.parallel.team import Communicator, Team, open_team
-from bandhpc.storage.files import PathLike
 from bandhpc.surmise.arguments import Args, as_args, one_of, report, switch, takes_none, unused
 from bandhpc.surmise.calibrated import prediction, thetadist
 from bandhpc.surmise.emulation import emulator

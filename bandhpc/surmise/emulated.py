@@ -10,10 +10,10 @@ from bandhpc.core.arrays import Floats, as_floats, require
 from bandhpc.core.covariance import Diagonal, LowRank
 from bandhpc.core.errors import InputError
 from bandhpc.core.gaussian import Gaussian
+from bandhpc.core.paths import PathLike
 from bandhpc.core.rows import ABSENT
 from bandhpc.core.terms import Parts
 from bandhpc.solvers.structured import BadCovarianceError, Solver
-from bandhpc.storage.files import PathLike
 from bandhpc.surmise.arguments import Args, as_args, report, takes_none, unused
 from bandhpc.surmise.files import Archive
 from bandhpc.surmise.shapes import as_theta

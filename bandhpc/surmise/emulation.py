@@ -8,10 +8,10 @@ from numpy.typing import ArrayLike
 
 from bandhpc.core.arrays import Floats, whole_number
 from bandhpc.core.errors import InputError
+from bandhpc.core.paths import PathLike
 from bandhpc.core.rows import ABSENT, first_matches
 from bandhpc.emulation.emulator import Emulator
 from bandhpc.parallel.team import Communicator, open_team
-from bandhpc.storage.files import PathLike
 from bandhpc.surmise.arguments import Args, as_args, one_of, report, unused
 from bandhpc.surmise.emulated import prediction
 from bandhpc.surmise.files import Archive

@@ -9,10 +9,11 @@ import numpy as np
 from bandhpc.calibration.prediction import Prediction
 from bandhpc.calibration.result import Result
 from bandhpc.core.errors import InputError
+from bandhpc.core.paths import PathLike
 from bandhpc.emulation.emulator import Emulator, Fit
 from bandhpc.parallel.team import open_team
 from bandhpc.storage import netcdf
-from bandhpc.storage.files import PathLike, check_writable
+from bandhpc.storage.files import check_writable
 from bandhpc.storage.records import pack, unpack
 from bandhpc.surmise.gpy import GPyProcesses
 from bandhpc.surmise.options import Options
