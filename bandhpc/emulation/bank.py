@@ -37,10 +37,15 @@ class Conditioned:
 
     @classmethod
     def sketched(
-        cls, training: Training, hyperparameters: Floats, weights: Floats, power: float
+        cls,
+        training: Training,
+        hyperparameters: Floats,
+        weights: Floats,
+        power: float,
+        first: int = SKETCH_RUNS,
     ) -> Conditioned:
         """From what `sketch` returns."""
-        inverse = inverse_factor(training.rows(slice(SKETCH_RUNS)), hyperparameters)
+        inverse = inverse_factor(training.rows(slice(first)), hyperparameters)
         return cls(hyperparameters, weights, _panels(inverse, np.exp(hyperparameters[-2])), power)
 
     @classmethod

@@ -17,6 +17,7 @@ from bandhpc.emulation.bank import Bank, Conditioned
 from bandhpc.emulation.box import Box
 from bandhpc.emulation.latent import Latent
 from bandhpc.emulation.process import Training
+from bandhpc.emulation.sketch import SKETCH_RUNS
 from bandhpc.emulation.transforms import Transforms
 from bandhpc.emulation.validation import Validation
 from bandhpc.parallel.team import Team, open_team
@@ -43,6 +44,7 @@ class Fit:
     hyperparameters: Floats  # (k, p + 2)
     weights: Floats  # (k, m) where the processes are sketched, and else (k, 0)
     powers: Floats  # (k,), of the sketches
+    sketch_runs: int  # the first so many give a sketch's variances
     inflation: Floats  # (k,)
     root: Floats  # (k, k), a factor of the correlations of the components' errors, or (0, 0) for none
     offset: Floats  # (n,)
@@ -73,7 +75,9 @@ class Emulator:
             training = Training(fit.points, fit.scores[:, component], fit.noise[:, component])
             hyperparameters, weights = fit.hyperparameters[component], fit.weights[component]
             if weights.size:
-                return Conditioned.sketched(training, hyperparameters, weights, fit.powers[component])
+                return Conditioned.sketched(
+                    training, hyperparameters, weights, fit.powers[component], fit.sketch_runs
+                )
             return Conditioned.on(training, hyperparameters)
 
         self.bank = Bank(fit.points, team.map(condition, range(self.components)))
@@ -144,6 +148,7 @@ def completed(stored: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
         "failed": stored[f"{prefix}points"][:0],
         "weights": np.zeros((count, 0)),
         "powers": np.ones(count),
+        "sketch_runs": SKETCH_RUNS,
         "root": np.zeros((0, 0)),
         "loose": np.zeros(size),
         "validation.explained_by_observable": np.full(size, np.nan),

@@ -9,6 +9,7 @@ from bandhpc.core.arrays import digest
 from bandhpc.core.data import Data
 from bandhpc.core.errors import InputError
 from bandhpc.emulation.emulator import Emulator, Fit, read_fit
+from bandhpc.emulation.folds import MANY_RUNS
 from bandhpc.emulation.request import Focus, GroupsLike, Request, TransformLike
 from bandhpc.emulation.screening import Screened, listed_runs, require_transformable, screen
 from bandhpc.emulation.sketch import MOST_RUNS_UNSKETCHED
@@ -67,9 +68,10 @@ def fit_runs(runs: Runs, data: Data | None, team: Team, *, focus: Focus) -> Fit:
 def usable_runs(request: Request) -> Screened:
     screened = screen(request.runs)
     require_transformable(screened, request.transforms, request.runs.observables)
-    if len(screened.rows) <= MOST_RUNS_UNSKETCHED or request.focus:
+    most_in_order = MANY_RUNS - 1 if request.data else MOST_RUNS_UNSKETCHED
+    if len(screened.rows) <= most_in_order or request.focus:
         return screened
-    # The first runs will stand for all, and a table may well be sorted.
+    # The first runs may stand for all, and a table may well be sorted.
     return screened.at(np.random.default_rng(0).permutation(len(screened.rows)))
 
 

@@ -1,6 +1,6 @@
 """Cross-validation, with the axes and the hyperparameters fitted anew in each fold."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import product
@@ -11,13 +11,15 @@ from bandhpc.core.arrays import Floats, Integers
 from bandhpc.emulation.bank import Bank, Conditioned
 from bandhpc.emulation.outputs import Components, Outputs
 from bandhpc.emulation.process import SETTLED_GAIN, fit_hyperparameters
-from bandhpc.emulation.sketch import sketch
+from bandhpc.emulation.sketch import EASY_SKETCH_RUNS, MOST_EASY_RUNS_UNSKETCHED, SKETCH_RUNS, sketch
 from bandhpc.parallel.team import Team
 
 FOLDS = 5
 # With this many, folds have one mode nearly in common, and the first fold's is a start that gives nothing away.
 MANY_RUNS = 200
 ROUGHLY = 0.5  # in ln posterior: near enough to the mode for a fold of many runs
+FEW_RUNS = 100  # to which an easy component's hyperparameters are fitted
+NEGLIGIBLE = 0.01  # the mean chi-squared, under the data's errors, of an easy component's errors
 
 
 @dataclass(frozen=True)
@@ -31,6 +33,10 @@ class CrossValidation:
     """Predictions of each run's scores by processes that never saw the run, for more and more components.
 
     Components are numbered through all `groups` in turn. The emulator's errors are learnt from the `judged` runs.
+
+    A component is `easy` if hyperparameters from a few runs leave it errors that the data cannot see, so that a
+    search on all runs has nothing to gain. `visibility` gives the chi-squared (B,) of changes (B, n) in the outputs.
+    With it, or with sketches, the runs must come in random order.
     """
 
     def __init__(
@@ -42,6 +48,7 @@ class CrossValidation:
         judged: Integers,
         most_each: int,
         sketched: bool,
+        visibility: Callable[[Floats], Floats] | None,
         team: Team,
     ) -> None:
         self.outputs, self.groups, self.judged = outputs, groups, judged
@@ -61,6 +68,8 @@ class CrossValidation:
         # Each is (m, components), in the units of the scaled outputs.
         self.scores, self.errors, self.variances, self.noise = np.zeros((4, len(points), sum(counts)))
         self.hyperparameters = np.empty((sum(counts), FOLDS, points.shape[1] + 2))
+        self.easy = np.zeros(sum(counts), dtype=bool)
+        self._precisions = visibility(self.whole.axes.T) if visibility and self.many else None
         self._validated: set[int] = set()
 
     def validate(self, components: Integers) -> None:
@@ -68,11 +77,23 @@ class CrossValidation:
         if not new:
             return
         label = f"Cross-validating components {len(self._validated) + 1} to {len(self._validated) + len(new)}"
+        if self._precisions is not None:
+            self._run(new, range(1), label, warm=False, few=True)
+            hopeful = self._negligible(new, self.folds[0].held_out)
+            self._run(hopeful, range(1, FOLDS), label, warm=True, few=True)
+            self.easy[self._negligible(hopeful, self.judged)] = True
+        hard = [each for each in new if not self.easy[each]]
+        # A start from few runs would be quicker, but can lead to a poor mode.
         cold = 1 if self.many else FOLDS
-        self._run(list(product(new, range(cold))), label, warm=False)
-        if cold < FOLDS:
-            self._run(list(product(new, range(cold, FOLDS))), label, warm=True)
+        self._run(hard, range(cold), label, warm=False)
+        self._run(hard, range(cold, FOLDS), label, warm=True)
         self._validated.update(new)
+
+    def sketch_runs(self, *, easy: bool) -> int:
+        """The number of runs that a process takes its variance from, or 0 for all."""
+        if easy and len(self._points) > MOST_EASY_RUNS_UNSKETCHED:
+            return EASY_SKETCH_RUNS
+        return SKETCH_RUNS if self._sketched else 0
 
     def outside(self, components: Integers) -> Floats:
         """What these components' axes leave of each run, (m, n)."""
@@ -93,8 +114,16 @@ class CrossValidation:
             result[fold.held_out] = per_component[fold.held_out][:, components] @ axes.T**power
         return result
 
-    def _run(self, tasks: list[tuple[int, int]], label: str, *, warm: bool) -> None:
-        found = self._team.map(partial(self._fit, warm=warm), tasks, label=label)
+    def _negligible(self, components: list[int], runs: Integers) -> list[int]:
+        """Those whose errors at these runs are, both as they were found and as they were claimed."""
+        assert self._precisions is not None
+        squares = np.maximum((self.errors[runs] ** 2).mean(axis=0), self.variances[runs].mean(axis=0))
+        return [each for each in components if squares[each] * self._precisions[each] < NEGLIGIBLE]
+
+    def _run(self, components: list[int], folds: range, label: str, *, warm: bool, few: bool = False) -> None:
+        if not (tasks := list(product(components, folds))):
+            return
+        found = self._team.map(partial(self._fit, warm=warm, few=few), tasks, label=label)
         for (component, index), fitted in zip(tasks, found, strict=True):
             self.hyperparameters[component, index], means, variances = fitted
             fold = self.folds[index]
@@ -104,14 +133,17 @@ class CrossValidation:
             self.variances[place] = spread**2 * variances
             self.noise[place] = spread**2 * fold.components.noise[place]
 
-    def _fit(self, task: tuple[int, int], *, warm: bool) -> tuple[Floats, Floats, Floats]:
+    def _fit(self, task: tuple[int, int], *, warm: bool, few: bool) -> tuple[Floats, Floats, Floats]:
         component, index = task
         fold = self.folds[index]
         training = fold.components.training(component, self._points, fold.kept)
         start = self.hyperparameters[component, 0] if warm else None
-        hyperparameters = fit_hyperparameters(training, start, settled=ROUGHLY if self.many else SETTLED_GAIN)
-        if self._sketched:
-            process = Conditioned.sketched(training, hyperparameters, *sketch(training, hyperparameters))
+        searched = training.rows(slice(FEW_RUNS)) if few else training
+        hyperparameters = fit_hyperparameters(searched, start, settled=ROUGHLY if self.many else SETTLED_GAIN)
+        if first := self.sketch_runs(easy=few):
+            process = Conditioned.sketched(
+                training, hyperparameters, *sketch(training, hyperparameters, first), first
+            )
         else:
             process = Conditioned.on(training, hyperparameters)
         means, variances = Bank(training.points, [process]).predict(self._points[fold.held_out])

@@ -17,7 +17,7 @@ JITTER = 1e-10  # of the amplitude; it counts in the predicted variance like the
 MOST_RUNS_FOR_HYPERPARAMETERS = 1000
 PANEL_ENTRIES = 2**14
 LARGEST_INVERTED_WHOLE = 64
-LONGEST_STEP = 1.5
+FIRST_REACH, MOST_REACH = 1.5, 3.0  # of one hyperparameter in one step
 MOST_STEPS = 40
 SETTLED_GAIN = 0.1  # in ln posterior, which is far inside the hyperparameters' own uncertainty
 
@@ -107,18 +107,38 @@ def _climb(training: Training, start: Floats | None, settled: float, leaning: Fl
         training = training.rows(rows)
     prior = _Hyperprior.of(training.points.shape[1], leaning)
     here = _Evaluation(training, prior, prior.mean if start is None else start)
+    reach, step = np.full(len(prior.mean), FIRST_REACH), np.zeros(len(prior.mean))
     for _ in range(MOST_STEPS):
         gradient, information = here.derivatives()
-        step = np.linalg.solve(information, gradient)
-        if gradient @ step < 2 * settled:
+        # A hyperparameter that went as far as it could may go farther, unless it has overshot.
+        change = np.where(gradient * step > 0, 2.0, 1 / 3)
+        reach = np.minimum(np.where(np.abs(step) > 0.99 * reach, change * reach, reach), MOST_REACH)
+        step = _bounded_step(gradient, information, reach)
+        if step @ (gradient - information @ step / 2) < settled:
             break
-        step *= min(1.0, LONGEST_STEP / np.abs(step).max())
         trials = (_Evaluation(training, prior, here.hyperparameters + step / 3**cuts) for cuts in range(4))
         better = next((trial for trial in trials if trial.log_posterior > here.log_posterior), None)
         if better is None:
             break
-        here = better
+        here, step = better, better.hyperparameters - here.hyperparameters
     return here.hyperparameters
+
+
+def _bounded_step(gradient: Floats, information: Floats, reach: Floats) -> Floats:
+    """Newton's step, bent so that each entry stops at its `reach` while the others go on.
+
+    The nugget of an exact simulator hardly matters, and asks for huge steps. Shortening the whole step for its
+    sake would stall the rest.
+    """
+    step, free = np.zeros(len(gradient)), np.arange(len(gradient))
+    while len(free):
+        onward = np.linalg.solve(information[np.ix_(free, free)], (gradient - information @ step)[free])
+        overshoots = np.abs(onward) / (reach[free] - np.sign(onward) * step[free]).clip(min=1e-12)
+        step[free] += onward / max(overshoots.max(), 1.0)
+        if overshoots.max() <= 1:
+            break
+        free = np.delete(free, overshoots.argmax())
+    return step
 
 
 @dataclass(frozen=True)

@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from bandhpc.core.arrays import Floats
 from bandhpc.core.errors import InputError
 from bandhpc.emulation.box import Box, knees_of
 from bandhpc.emulation.request import Request
@@ -31,6 +32,17 @@ class Scaled:
         # Placing further runs needs the exact covariances.
         self.sketched = len(values) > MOST_RUNS_UNSKETCHED and not request.focus
         self.most_each = self._most_each(request.components)
+
+    def visibility(self, changes: Floats) -> Floats:
+        """The chi-squared (B,) of changes (B, n) in the values, or inf with no data to judge by.
+
+        It is at least their sum of squares, so that outputs that are not measured count too.
+        """
+        resolution = self.yardstick.resolution((self.units * changes).T)
+        if resolution is None:
+            return np.full(len(changes), np.inf)
+        misfits: Floats = np.maximum(1 / resolution, np.vecdot(changes, changes))
+        return misfits
 
     def _most_each(self, wanted: int | None) -> int:
         size, groups = len(self.points), len(self.groups)

@@ -1,4 +1,4 @@
-"""A process on thousands of runs: the exact mean, and a variance that costs no more than on hundreds.
+"""A process on many runs: the exact mean, and a variance that costs no more than on a few hundred.
 
 The variance is that given the first runs alone, which must be a random sample. As a share of the amplitude it is
 raised to a power, which makes it right on average amid the design and leaves it whole far outside.
@@ -14,25 +14,28 @@ from bandhpc.storage.memo import remembered_fit
 
 MOST_RUNS_UNSKETCHED = 1000
 SKETCH_RUNS = 512
+MOST_EASY_RUNS_UNSKETCHED = 600  # where the variance is too small for the data to see
+EASY_SKETCH_RUNS = 256
 PROBES = 200
 MOST_POWER = 8.0
 
 
-def sketch(training: Training, hyperparameters: Floats) -> tuple[Floats, float]:
-    """The weights of the mean, a K^-1 y, and the power."""
+def sketch(training: Training, hyperparameters: Floats, first: int = SKETCH_RUNS) -> tuple[Floats, float]:
+    """The weights of the mean, a K^-1 y, and the power for the variance from the `first` runs."""
     found = remembered_fit(
-        ("sketch", *vars(training).values(), hyperparameters), lambda: _solve(training, hyperparameters)
+        ("sketch", *vars(training).values(), hyperparameters, first),
+        lambda: _solve(training, hyperparameters, first),
     )
     return found[:-1], float(found[-1])
 
 
-def _solve(training: Training, hyperparameters: Floats) -> Floats:
+def _solve(training: Training, hyperparameters: Floats, first: int) -> Floats:
     factor = covariance_factor(training, hyperparameters)
     amplitude, nugget = np.exp(hyperparameters[-2:])
     # The factor's last rows hold both variances at their runs: given nearly all the others, and given the first.
     last, noise = factor[-PROBES:], nugget + JITTER * amplitude + training.noise[-PROBES:]
     exact = np.mean(np.diagonal(factor)[-PROBES:] ** 2 - noise) / amplitude
-    coarse = np.clip(1 - (last[:, :SKETCH_RUNS] ** 2).sum(axis=1) / amplitude, 0.0, 1.0)
+    coarse = np.clip(1 - (last[:, :first] ** 2).sum(axis=1) / amplitude, 0.0, 1.0)
 
     def excess(power: float) -> float:
         return float(np.mean(coarse**power) - exact)

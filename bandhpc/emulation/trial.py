@@ -1,6 +1,7 @@
 """A cross-validation of some runs, which the emulator of all of them then starts from."""
 
 import logging
+from functools import partial
 
 import numpy as np
 
@@ -9,7 +10,7 @@ from bandhpc.core.errors import InputError
 from bandhpc.emulation import selection
 from bandhpc.emulation.corrections import Corrections
 from bandhpc.emulation.emulator import Fit
-from bandhpc.emulation.folds import CrossValidation
+from bandhpc.emulation.folds import FEW_RUNS, CrossValidation
 from bandhpc.emulation.outputs import Outputs
 from bandhpc.emulation.process import fit_hyperparameters
 from bandhpc.emulation.request import Request
@@ -52,6 +53,7 @@ class Trial:
             judged=np.flatnonzero(self.near_data) if focus else np.arange(size),
             most_each=scaled.most_each,
             sketched=scaled.sketched,
+            visibility=scaled.visibility if request.data and not focus else None,
             team=team,
         )
         self._basis = scaled.units[:, None] * self.folds.whole.axes
@@ -93,7 +95,10 @@ class Trial:
         findings = (
             [] if request.focus and validation.passed else validation.warnings(request.runs.observables)
         )
-        fitted = self._team.map(self._refit, chosen.tolist(), label="Fitting components")
+        first = folds.sketch_runs(easy=bool(folds.easy[chosen].all()))
+        fitted = self._team.map(
+            partial(self._refit, first=first), chosen.tolist(), label="Fitting components"
+        )
         hyperparameters, weights, powers = map(np.array, zip(*fitted, strict=True))
         return Fit(
             parameters=request.runs.parameters,
@@ -108,6 +113,7 @@ class Trial:
             hyperparameters=hyperparameters,
             weights=weights,
             powers=powers,
+            sketch_runs=first,
             inflation=corrections.inflation,
             root=np.zeros((0, 0)) if corrections.root is None else corrections.root,
             offset=scaled.centre + units * whole.centre,
@@ -119,12 +125,13 @@ class Trial:
             fingerprint=digest(request.description()),
         )
 
-    def _refit(self, component: int) -> tuple[Floats, Floats, float]:
+    def _refit(self, component: int, *, first: int) -> tuple[Floats, Floats, float]:
         points = self.scaled.points
         training = self.folds.whole.training(component, points, np.arange(len(points)))
         start = np.median(self.folds.hyperparameters[component], axis=0)
-        found = fit_hyperparameters(training, start, leaning=self._leaning(component))
-        return (found, *sketch(training, found)) if self.scaled.sketched else (found, np.zeros(0), 1.0)
+        searched = training.rows(slice(FEW_RUNS)) if self.folds.easy[component] else training
+        found = fit_hyperparameters(searched, start, leaning=self._leaning(component))
+        return (found, *sketch(training, found, first)) if first else (found, np.zeros(0), 1.0)
 
     def _leaning(self, component: int) -> Floats | float:
         """A parameter that matters to the other components is likely to matter to this one."""

@@ -4,6 +4,7 @@ import numpy as np
 
 from bandhpc.core.arrays import Booleans, Floats
 from bandhpc.emulation.corrections import CLEAR_GAIN, surprise
+from bandhpc.emulation.folds import NEGLIGIBLE
 from bandhpc.emulation.request import Request
 from bandhpc.emulation.screening import Screened
 from bandhpc.emulation.trial import Trial
@@ -23,11 +24,13 @@ def tamed_trial(request: Request, screened: Screened, team: Team) -> Trial:
     if request.focus:  # far runs are then placed on purpose where the emulator is at its worst
         trial.choose_components()
         return trial
+    judged = trial.components[:0]
     for complete in (False, True):  # a trial of the leading components alone costs a fraction
-        earlier = trial.components
         if complete:
             trial.choose_components()
-        for _ in range(0 if complete and np.array_equal(earlier, trial.components) else MOST_ROUNDS):
+        elif trial.folds.easy[trial.components].all():
+            continue  # what they miss is then all in the components to come
+        for _ in range(0 if complete and np.array_equal(judged, trial.components) else MOST_ROUNDS):
             # A run that fits the data may be the only witness of a narrow feature, just where that matters.
             faulty = wild_runs(trial, own_noise=False) & ~trial.near_data
             left_out = ~np.isin(screened.rows, trial.screened.rows[~faulty])
@@ -40,6 +43,7 @@ def tamed_trial(request: Request, screened: Screened, team: Team) -> Trial:
             if not _spoilt(trial, without, faulty):
                 break
             trial = without
+        judged = trial.components
     return trial
 
 
@@ -59,6 +63,8 @@ def wild_runs(trial: Trial, *, own_noise: bool = True) -> Booleans:
     ratios = squares / claimed
     wild: Booleans = ratios > WILD_RUN**2 * max(np.median(ratios), 1.0)
     wild &= squares > WILD_RUN**2 * np.median(squares)
+    # To a nearly exact emulator any corner of the design is a surprise, but not one that the data could see.
+    wild &= trial.scaled.visibility(folds.misses(components)) > 1
     return wild
 
 
@@ -79,10 +85,12 @@ def _spoilt(trial: Trial, without: Trial, faulty: Booleans) -> bool:
     if trial.request.data is None:
         return False
     counted = without.folds.outputs.observed & (claimed_before[~faulty] > 0) & (claimed_after > 0)
-    harm = surprise(before[~faulty], claimed_before[~faulty], counted) - surprise(
-        after, claimed_after, counted
+    # The harm must remain beside a small share of the data's errors, or it is one that nobody will see.
+    return all(
+        surprise(before[~faulty], claimed_before[~faulty] + floor, counted)
+        > surprise(after, claimed_after + floor, counted) + CLEAR_GAIN
+        for floor in (0.0, NEGLIGIBLE * trial.scaled.units**2)
     )
-    return harm > CLEAR_GAIN
 
 
 def _errors(trial: Trial) -> tuple[Floats, Floats]:

@@ -50,6 +50,12 @@ def test_sorted_table_of_many_runs_is_predicted_with_honest_errors_and_loads_to_
     emulator.save(tmp_path / "large.h5")
     assert np.array_equal(bh.Emulator.load(tmp_path / "large.h5").predict(new).sd, found.sd)
 
+    # Earlier files do not say how many runs a sketch has.
+    values, groups = netcdf.read(tmp_path / "large.h5", "emulator")
+    del values["sketch_runs"]
+    netcdf.write(tmp_path / "earlier.h5", "emulator", values, {"fit": netcdf.Group(groups["fit"])})
+    assert np.array_equal(bh.Emulator.load(tmp_path / "earlier.h5").predict(new).sd, found.sd)
+
 
 def test_options_are_saved_and_belong_to_the_problem(tmp_path):
     theta, logs = wave_runs(20, observables=4)
@@ -80,7 +86,9 @@ def test_file_without_the_newer_fields_loads(tmp_path):
     assert np.array_equal(bh.Emulator.load(file).predict(theta).cov, emulator.predict(theta).cov)
 
 
-@pytest.mark.parametrize("runs", [40, pytest.param(1050, marks=pytest.mark.full)])
+@pytest.mark.parametrize(
+    "runs", [40, pytest.param(250, marks=pytest.mark.full), pytest.param(1050, marks=pytest.mark.full)]
+)
 def test_same_bits_on_any_number_of_ranks(tmp_path, runs):
     source = f"""
         import numpy as np

@@ -6,7 +6,7 @@ from scipy import optimize, stats
 from scipy.spatial.distance import cdist
 
 from bandhpc.emulation.bank import Bank, Conditioned
-from bandhpc.emulation.process import Training, _Evaluation, _Hyperprior, fit_hyperparameters
+from bandhpc.emulation.process import Training, _bounded_step, _Evaluation, _Hyperprior, fit_hyperparameters
 from bandhpc.emulation.slopes import Slopes
 
 PRIOR = _Hyperprior.of(3)
@@ -68,3 +68,16 @@ def test_fit_finds_the_mode_that_a_general_optimiser_finds():
     training, _ = random_case(60)
     best = -optimize.minimize(lambda each: -log_posterior(each, training), PRIOR.mean).fun
     assert log_posterior(fit_hyperparameters(training), training) > best - 0.5
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_bounded_step_climbs_within_its_bounds_and_is_newtons_where_they_allow(seed):
+    rng = np.random.default_rng(seed)
+    root, gradient, reach = rng.standard_normal((6, 6)), rng.standard_normal(6), rng.uniform(0.1, 2, 6)
+    information = root @ root.T + 1e-3 * np.eye(6)
+    newton = np.linalg.solve(information, gradient)
+    step, shortened = _bounded_step(gradient, information, reach), newton / max(1, *np.abs(newton) / reach)
+    gain, least = (each @ gradient - each @ information @ each / 2 for each in (step, shortened))
+    assert (np.abs(step) <= reach + 1e-9).all()
+    assert gain >= least - 1e-12
+    assert _bounded_step(gradient, information, 1.01 * np.abs(newton)) == pytest.approx(newton)
