@@ -19,6 +19,8 @@ from bandhpc.core.terms import Parts, Points, Term, fixed, nominal
 from bandhpc.emulation.process import distance_factors, matern
 from bandhpc.models.discrepancy import Discrepancy
 from bandhpc.models.observer import Measure, Observer
+from bandhpc.solvers.markov import Line, Markov
+from bandhpc.solvers.structured import LARGEST_BATCHED
 
 LEAST_EIGENVALUE = 1e-9  # relative; below it, two parameters have the same effect
 Hyperparameter = Any  # a number, or a SciPy distribution
@@ -41,6 +43,12 @@ KERNELS: dict[str, tuple[Callable[[Floats], Floats], float]] = {
     "matern32": (_matern32, 3.0),
     "squared_exponential": (_squared_exponential, 0.5),
 }
+# Those that are sum_i c_i s^i exp(-s) / i!, and their c_i.
+POLYNOMIALS = {"matern52": (1.0, 1.0, 2 / 3), "matern32": (1.0, 1.0)}
+
+
+class MarkovTerm(Term):
+    """Its one block is a `Markov`."""
 
 
 class GPDiscrepancy(Discrepancy):
@@ -82,12 +90,16 @@ class GPDiscrepancy(Discrepancy):
         if prior:
             require_positive(prior)
         measure = Measure.of(observer, self._over) if self._orthogonal else None
-        process = _Process(observer, self._kernel, tuple(settings), values, known.mean(axis=0), measure)
+        markov = self._kernel in POLYNOMIALS and not measure and x is None and known.size == len(known)
+        line = Line(known.ravel()) if markov and len(known) > LARGEST_BATCHED else None
+        process = _Process(observer, self._kernel, tuple(settings), values, known.mean(axis=0), measure, line)
         parts = partial(process.parts, known if x is None else x)
         fingerprint = digest(
             self._kernel, values, prior and Prior(prior).fingerprint(), measure and digest(measure.x)
         )
-        term = Term(parts, fingerprint, prior, uses_theta=self._orthogonal, dense=True)
+        term = (MarkovTerm if line else Term)(
+            parts, fingerprint, prior, uses_theta=self._orthogonal, dense=True
+        )
         return (
             Term(partial(fixed, nominal([term], observer.data.y)), fingerprint, dense=True)
             if term.constant
@@ -131,6 +143,7 @@ class _Process:
     values: dict[str, float]  # of the hyperparameters that are not sampled
     centre: Floats
     measure: Measure | None
+    line: Line | None
 
     def parts(self, x: Floats, points: Points) -> Parts:
         batch = np.ones(len(points.theta))
@@ -138,7 +151,13 @@ class _Process:
             self.values[name] * batch if name in self.values else points.sampled[name] for name in self.names
         )
         between = partial(self._between, amplitudes[:, None, None] ** 2, np.column_stack(lengths))
-        block = between(x, x)
+        block: Block
+        if self.line:
+            correlation, stretch = KERNELS[self.kernel]
+            rates, dense = np.sqrt(stretch) / lengths[0], partial(between, x, x)
+            block = Markov(self.line, amplitudes**2, rates, correlation, POLYNOMIALS[self.kernel], dense)
+        else:
+            block = between(x, x)
         if self.measure:
             block = partial(_less, block, self._along_slopes(between, x, points.theta, self.measure))
         return Parts(np.broadcast_to(nuggets[:, None] ** 2, (len(batch), len(x))), (block,))

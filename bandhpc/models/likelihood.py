@@ -17,6 +17,7 @@ from bandhpc.core.terms import Parts, Points, Term, nominal, total
 from bandhpc.emulation.emulator import Emulator
 from bandhpc.emulation.latent import Matched
 from bandhpc.models.evaluation import where_predicted
+from bandhpc.models.gp_discrepancy import MarkovTerm
 from bandhpc.models.model import naming_failures
 from bandhpc.models.observer import Observer
 from bandhpc.parallel.team import current_team
@@ -27,6 +28,7 @@ CACHED_ENTRIES = 2**16  # larger arrays come fresh from the system, which costs 
 LEAST_ROWS = 16
 LARGEST_STORED = 4000  # rows of a constant part that is kept beside the factors, and not built anew for each
 PROBES = 16
+ROWS_A_MARKOV_COLUMN = 4  # with more columns than that allows, they are better summed into a dense matrix
 
 
 class GeneralLikelihood:
@@ -40,17 +42,19 @@ class GeneralLikelihood:
         self._varying = [term for term in terms if not term.constant]
         self._constant = nominal((term for term in terms if term.constant), observer.data.y)
         self._dense_terms = any(term.dense for term in terms)
+        self._markov_terms = [isinstance(term, MarkovTerm) for term in terms if term.dense] == [True]
         predictor = observer.model.predictor
         self._transformed = isinstance(predictor, Emulator) and not predictor.transforms.linear
         self._emulated = isinstance(predictor, Emulator) and not self._transformed  # so that R is constant
         if self._emulated and (span := observer.model.span(observer.data)):
-            self._constant += Parts(columns=(span.dropped.T,)).without_columns()
+            self._constant += Parts(columns=(span.dropped.T,))
             self._dense_terms = True
         self._first_order = takes_first_order(observer, terms)
         self.solver = Solver(self._size)
         self.dense_predictor = False  # whether its own errors are
         self.dear: Booleans = np.zeros(len(prior), dtype=bool)  # the parameters that change what is factored
         self.dense = False
+        self._markov = False  # whether the dense part is factored in O(n), so that no parameter is dear
 
     @property
     def _own(self) -> int:
@@ -72,13 +76,18 @@ class GeneralLikelihood:
         has_errors, self.dense_predictor = own_errors
         self.dense = self._dense_terms or self.dense_predictor
         factored = [term for term in self._varying if not term.low_rank]
-        self.dear = np.isin(self._prior.names, [name for term in factored for name in term.prior])
-        self.dear[: self._own] = has_errors or any(term.uses_theta for term in factored)
+        dear = np.isin(self._prior.names, [name for term in factored for name in term.prior])
+        dear[: self._own] = has_errors or any(term.uses_theta for term in factored)
+        few_columns = ROWS_A_MARKOV_COLUMN * sum(map(len, self._constant.columns)) <= self._size
+        markov = self._markov_terms and few_columns and not (self.dense_predictor or self._transformed)
+        self.dear = dear & (not markov)
         self.solver.distributed = distributed = distribute()
+        self._markov = markov and not distributed
+        self.dear = dear & (not self._markov)
         reused = self.dear.any() and not self.dear.all() and not distributed
         self.solver.held = max(HELD_BYTES // (8 * self._size**2), 1) if reused else 1
         constant = self._constant
-        if self.dense and (constant.blocks or constant.columns):
+        if self.dense and not self._markov and (constant.blocks or constant.columns):
             constant = constant.without_columns()
             if self.dear.any() and self._size <= LARGEST_STORED and not distributed:
                 constant = Parts.of(constant.whole(self._size))
@@ -87,7 +96,7 @@ class GeneralLikelihood:
     def __call__(self, point: Floats) -> Floats:
         whole = self.dense and (self._size <= LARGEST_BATCHED or self.dear[: self._own].any())
         rows = max(ENTRIES_AT_ONCE // (self._size * (self._size if whole else 16)), 1)
-        if not self.dense:
+        if not self.dense or self._markov:
             rows = min(rows, max(CACHED_ENTRIES // self._size, LEAST_ROWS))
         if len(point) <= rows:
             return self._evaluate(point)
@@ -109,7 +118,8 @@ class GeneralLikelihood:
         if self._varying:
             with naming_failures(self._observer.model.label, self._observer.model.prior.names):
                 parts = total(self._varying, self.points(point, prediction), parts)
-        return parts, point[:, self.dear] if structure is None or self._emulated else point
+        shared = (structure is None or self._emulated) and not self._markov
+        return parts, point[:, self.dear] if shared else point
 
     def points(self, point: Floats, prediction: Gaussian) -> Points:
         sampled = dict(zip(self._prior.names[self._own :], point[:, self._own :].T, strict=True))

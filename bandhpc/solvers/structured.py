@@ -1,10 +1,11 @@
 """ln N(r; 0, C) for any sum of parts, with no more factoring than its structure demands.
 
 C = A + U'U, where A holds the variances and the blocks. A diagonal A needs no factor, a dense one is factored
-once for all points that share it, and U enters by Woodbury's identity.
+once for all points that share it, one of a process on a line is factored in O(n), and U enters by Woodbury's identity.
 """
 
 from collections import OrderedDict
+from contextlib import suppress
 
 import numpy as np
 
@@ -18,6 +19,7 @@ from bandhpc.solvers.batched import batched_log_density
 from bandhpc.solvers.constant import LOG_TWO_PI
 from bandhpc.solvers.dense import MATRIX, Factor, LocalFactor
 from bandhpc.solvers.distributed import DistributedFactor
+from bandhpc.solvers.markov import Markov
 from bandhpc.solvers.woodbury import LARGEST_RATIO, with_low_rank
 
 LARGEST_BATCHED = 64  # up to this size one call that factors a whole batch beats a call a matrix
@@ -82,6 +84,11 @@ class Solver:
     def _through_factors(self, rows: Floats, parts: Parts, keys: Floats) -> tuple[Floats, Floats, Floats]:
         """The rows' halves under each point's A, and ln det A."""
         batch, count, size = rows.shape
+        block, *others = parts.blocks
+        if isinstance(block, Markov) and not others and not self.distributed:
+            with suppress(np.linalg.LinAlgError):  # a dense factor finds the point and the reason
+                white, log_determinants = block.whitened(rows, parts.variances)
+                return white, white, log_determinants
         left, right, log_determinants = np.zeros(rows.shape), np.zeros(rows.shape), np.full(batch, np.inf)
         sharing: dict[bytes, list[int]] = {}
         for point, key in enumerate(keys):

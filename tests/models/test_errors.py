@@ -123,7 +123,7 @@ def test_only_a_change_of_the_covariance_costs_a_factorisation():
         model = bh.Model(
             lambda theta: theta[0] * x,
             unit_prior("a"),
-            discrepancy=bh.GPDiscrepancy(amplitude=amplitude, length=0.3),
+            discrepancy=bh.GPDiscrepancy(amplitude=amplitude, length=0.3, kernel="squared_exponential"),
         )
         posterior = bh.Posterior(model, data)
         for step in range(1, 13):
