@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from math import prod
 
 import numpy as np
@@ -72,29 +73,34 @@ class Bank:
         self.weights = np.array([process.weights for process in processes])
         self._amplitudes = hyperparameters[:, -2]
         self._nuggets = hyperparameters[:, -1] + JITTER * self._amplitudes
-        self._design = distance_factors(points * self.inverse_lengths)[1][:, None]
+        self._design = distance_factors(points * self.inverse_lengths)[0][:, None]
         self._panels = [
             np.array(band)[:, None] for band in zip(*(each.panels for each in processes), strict=True)
         ]
         self._powers = np.array([process.power for process in processes])
+        self._ones = np.ones(self._panels[-1].shape[-1])
+        self._stretches = self.inverse_lengths[..., None]
         self._sketched = self._panels[-1].shape[-1] < len(points)
 
     def predict(self, points: Floats) -> tuple[Floats, Floats]:
         """Means and variances, each (..., B, k), at points (..., B, p). No batch's bits depend on the others."""
         batches = points.reshape(prod(points.shape[:-2]), *points.shape[-2:])
-        means, explained = np.empty((2, len(self.weights), *batches.shape[:2]))
+        # A small emulator's time goes to the number of NumPy's calls, and not to their size.
+        found = np.empty((2, *batches.shape[:2], len(self.weights)))
+        by_process = found.transpose(0, 3, 1, 2)
         at_once = SKETCHED_POINTS_AT_ONCE if self._sketched else MOST_POINTS_AT_ONCE
         for start in range(0, batches.shape[1], at_once):
             rows = slice(start, start + at_once)
-            left = distance_factors(batches[:, rows] * self.inverse_lengths[:, None])[0].mT.copy()
-            for group, some in cache_sized_blocks(left.shape[:2], left.shape[-1] * self.weights[0].nbytes):
-                correlations = matern(self._design[group] @ left[group, some])
-                means[group, some, rows] = (self.weights[group, None, None] @ correlations)[..., 0, :]
+            columns = self._columns(batches[:, rows])
+            for group, some in cache_sized_blocks(
+                columns.shape[:2], 8 * columns.shape[-1] * len(self.points)
+            ):
+                correlations = matern(self._design[group] @ columns[group, some])
+                by_process[0, group, some, rows] = (self.weights[group, None, None] @ correlations)[..., 0, :]
                 white = self._whitened(group, correlations)
-                explained[group, some, rows] = np.einsum("...mb,...mb->...b", white, white)
-        shape = (*points.shape[:-1], len(means))
-        means, explained = (np.moveaxis(each, 0, -1).copy().reshape(shape) for each in (means, explained))
-        variances = np.maximum(self._amplitudes - explained, 0.0)
+                by_process[1, group, some, rows] = self._ones @ np.square(white, out=white)
+        found = found.reshape(2, *points.shape[:-1], len(self.weights))
+        means, variances = found[0], np.maximum(self._amplitudes - found[1], 0.0)
         if self._sketched:
             variances = self._amplitudes * (variances / self._amplitudes) ** self._powers
         return means, variances + self._nuggets
@@ -103,18 +109,28 @@ class Bank:
         """The processes' covariances (k, B, B) between points (B, p), and the nuggets (k, 1) that a run would add."""
         assert not self._sketched
         left, right = distance_factors(points * self.inverse_lengths)
-        white = self._whitened(slice(None), matern(self._design @ left.mT[:, None]))[:, 0]
+        white = self._whitened(slice(None), matern(self._design @ right.mT[:, None]))[:, 0]
         unconditioned = self._amplitudes[:, None, None] * matern(right @ left.mT)
         return unconditioned - white.mT @ white, self._nuggets[:, None]
 
+    def _columns(self, batches: Floats) -> Floats:
+        """For points (T, B, p), the right one of `distance_factors`, as (k, T, p + 2, B)."""
+        count, size, parameters = batches.shape
+        columns = np.empty((len(self.weights), count, parameters + 2, size))
+        scaled = np.multiply(batches.mT, self._stretches, out=columns[:, :, :-2])
+        columns[:, :, -2] = 1.0
+        np.add.reduce(np.square(scaled), axis=2, out=columns[:, :, -1])
+        return columns
+
     def _whitened(self, group: slice, correlations: Floats) -> Floats:
-        white = np.empty_like(correlations[..., : self._panels[-1].shape[-1], :])
+        white = np.empty((*correlations.shape[:2], len(self._ones), correlations.shape[-1]))
         for panel in self._panels:
             height, width = panel.shape[-2:]
             np.matmul(panel[group], correlations[..., :width, :], out=white[..., width - height : width, :])
         return white
 
 
+@lru_cache(maxsize=256)
 def cache_sized_blocks(shape: tuple[int, ...], bytes_each: int) -> list[tuple[slice, slice]]:
     """Blocks of (process, batch). A process's batches come together, so that its arrays are fetched once."""
     (processes, batches), size = shape, max(1, CACHE_BYTES // bytes_each)
