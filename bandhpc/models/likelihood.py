@@ -80,7 +80,7 @@ class GeneralLikelihood:
         dear[: self._own] = has_errors or any(term.uses_theta for term in factored)
         few_columns = ROWS_A_MARKOV_COLUMN * sum(map(len, self._constant.columns)) <= self._size
         markov = self._markov_terms and few_columns and not (self.dense_predictor or self._transformed)
-        self.dear = dear & (not markov)
+        self.dear = dear & (not markov)  # which `distribute` looks at
         self.solver.distributed = distributed = distribute()
         self._markov = markov and not distributed
         self.dear = dear & (not self._markov)

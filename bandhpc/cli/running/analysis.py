@@ -2,8 +2,10 @@
 
 import logging
 import re
+import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -34,6 +36,7 @@ from bandhpc.simulation.simulator import Simulator
 
 CHEAP_SIZE = 500  # of the data, for a covariance to be factored at each of the tension's draws unasked
 TRIAL_DRAWS = 64
+WORK_PER_WRITE = 4  # times as long as a write takes
 
 logger = logging.getLogger(__name__)
 
@@ -60,23 +63,27 @@ class Analysis:
     comm: Communicator | None
 
     def of(self, result: Result | Average, stamp: Stamp) -> Result | Average:
-        """With just the checks that are asked for. Each is stored once it is made, and is not made again.
+        """With just the checks that are asked for. They are stored as they are made, and are not made again.
 
         The study's `stamp` goes in last, when the result is all that the study asks for.
         """
         with open_team(self.comm) as team:
+            file = _ResultFile(self.study.output, result, team)
             bands = team.on_root(lambda: self._bands(result))
             others = {key: each for key, each in result.checks.items() if key in TITLES}
-            result = self._stored(result, replace(result, checks=others | bands), team)
+            result = replace(result, checks=others | bands)
             for model in self.models:
                 wanted = self._wanted(result, model)
                 own = self._still_valid(_own(result, model.name), wanted)
-                result = self._stored(result, _with_own(result, own), team)
                 for kind in [kind for kind in wanted if kind not in own.checks]:
-                    found = self._finding(kind, wanted[kind], own, model)
-                    own = replace(own, checks=own.checks | {kind: found})
-                    result = self._stored(result, _with_own(result, own), team)
-            return self._stored(result, replace(result, settings=result.settings | {SETTING: stamp}), team)
+                    file.offer(_with_own(result, own))
+                    own = replace(
+                        own, checks=own.checks | {kind: self._finding(kind, wanted[kind], own, model)}
+                    )
+                result = _with_own(result, own)
+            result = replace(result, settings=result.settings | {SETTING: stamp})
+            file.offer(result, final=True)
+            return result
 
     def _still_valid(self, result: Result, wanted: dict[str, dict[str, int]]) -> Result:
         """Without the checks that are no longer asked for in the same way."""
@@ -137,13 +144,22 @@ class Analysis:
             raise InputError(f"They hold out some of a model's runs, but {model.label} has none.")
         return closure(fit.runs, model.prior, self.data, **keywords, **fit.options)
 
-    def _stored(self, earlier: Result | Average, result: Result | Average, team: Team) -> Result | Average:
-        """The file is left as it is where nothing has changed."""
-        if _contents(earlier) == _contents(result):
-            return earlier
-        output = self.study.output
-        team.on_root(lambda: write_stored(output, replace(read_stored(output), result=result)))
-        return result
+
+class _ResultFile:
+    """The file is written whole. So quick checks are stored together, or many models would cost their square."""
+
+    def __init__(self, path: Path, stored: Result | Average, team: Team) -> None:
+        self._path, self._contents, self._team, self._due = path, _contents(stored), team, -np.inf
+
+    def offer(self, result: Result | Average, *, final: bool = False) -> None:
+        """Collective."""
+        self._team.on_root(lambda: self._write(result, final=final))
+
+    def _write(self, result: Result | Average, *, final: bool) -> None:
+        began = time.monotonic()
+        if (final or began >= self._due) and (contents := _contents(result)) != self._contents:
+            write_stored(self._path, replace(read_stored(self._path), result=result))
+            self._contents, self._due = contents, began + WORK_PER_WRITE * (time.monotonic() - began)
 
 
 def _own(result: Result | Average, name: str) -> Result:
