@@ -116,16 +116,20 @@ def start(repeats: int) -> None:
 
 
 def ranks(phase: str, repeats: int) -> None:
-    turns = np.array([[launch(phase, count) for count in (1, 2)] for _ in range(repeats)])
-    (one, two), megabytes = turns[..., 0].min(axis=0), turns[..., 1].max()
+    """Two ranks that each do all of the work alone show what the machine allows, since its cores share memory."""
+    jobs = (phase, 1), (phase, 2), (f"{phase} twice", 2)
+    turns = np.array([[launch(*job) for job in jobs] for _ in range(repeats)])
+    (one, two, twice), megabytes = turns[..., 0].min(axis=0), turns[..., 1].max()
     print(
-        f"{phase}: {one:.2f} s on 1 rank, {two:.2f} s on 2: {one / two:.2f}x; {megabytes:.0f} MB a rank",
+        f"{phase}: {one:.2f} s on 1 rank, {two:.2f} s on 2: {one / two:.2f}x, where two separate jobs give "
+        f"{2 * one / twice:.2f}x; {megabytes:.0f} MB a rank",
         flush=True,
     )
 
 
 def main() -> None:
-    serve({phase: partial(as_rank, phase) for phase in PHASES})
+    separately = {f"{phase} twice": partial(as_rank, phase, together=False) for phase in PHASES}
+    serve({phase: partial(as_rank, phase) for phase in PHASES} | separately)
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter
     )

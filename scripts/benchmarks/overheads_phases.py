@@ -63,17 +63,19 @@ PHASES: dict[str, Callable[[Any, Path], Work]] = {
 }
 
 
-def as_rank(phase: str, folder: str) -> tuple[float, float]:
+def as_rank(phase: str, folder: str, *, together: bool = True) -> tuple[float, float]:
     """Wall seconds, and the largest peak memory of a rank in MB."""
     from mpi4py import MPI
 
-    comm = MPI.COMM_WORLD
-    work = PHASES[phase](comm, Path(folder))
-    comm.Barrier()
+    world = MPI.COMM_WORLD
+    comm, own = (world, Path(folder)) if together else (MPI.COMM_SELF, Path(folder) / str(world.rank))
+    own.mkdir(exist_ok=True)
+    work = PHASES[phase](comm, own)
+    world.Barrier()
     began = time.perf_counter()
     work(comm=comm)
     seconds, megabytes = (
         time.perf_counter() - began,
         resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024,
     )
-    return comm.allreduce(seconds, op=MPI.MAX), comm.allreduce(megabytes, op=MPI.MAX)
+    return world.allreduce(seconds, op=MPI.MAX), world.allreduce(megabytes, op=MPI.MAX)
