@@ -18,13 +18,13 @@ from bandhpc.core.arrays import Floats
 PROBLEM = Problem()
 
 
-def dear_model(rows: int) -> bh.Model:
+def dear_model(rows: int, variant: int = 0) -> bh.Model:
     """Each call computes the outputs so many times over."""
 
     def simulator(theta: Floats) -> Floats:
-        return PROBLEM.outputs(np.tile(theta, (rows, 1)))[0]
+        return PROBLEM.outputs(np.tile(theta, (rows, 1)), variant)[0]
 
-    return bh.Model(simulator, PROBLEM.prior)
+    return bh.Model(simulator, PROBLEM.prior, name=f"m{variant}")
 
 
 def _simulate(_: Any, folder: Path) -> Work:
@@ -55,6 +55,9 @@ PHASES: dict[str, Callable[[Any, Path], Work]] = {
     "direct": lambda *_: partial(bh.calibrate, dear_model(500), PROBLEM.data, seed=1),
     "discrepancy": lambda _, folder: PYTHON["discrepancy"](Problem(observables=60), folder),
     "average": lambda _, folder: PYTHON["average"](Problem(models=8), folder),
+    "dear-average": lambda *_: partial(
+        bh.calibrate, [dear_model(500, variant) for variant in range(3)], PROBLEM.data, seed=1
+    ),
     "refine": lambda *_: partial(
         bh.refine, dear_model(30_000).predictor, PROBLEM.prior, PROBLEM.data, budget=100, seed=1
     ),
