@@ -17,8 +17,9 @@ from bandhpc.emulation.request import GroupsLike, TransformLike
 from bandhpc.emulation.screening import junk_outputs
 from bandhpc.models.model import Model
 from bandhpc.models.posterior import Posterior
+from bandhpc.parallel.launch import Communicator
 from bandhpc.parallel.log import quiet
-from bandhpc.parallel.team import Communicator, Team, open_team
+from bandhpc.parallel.team import Team, open_team
 from bandhpc.sampling.plan import Plan, Purpose, stream
 from bandhpc.sampling.sampler import run_sampler
 from bandhpc.simulation.runs import Runs

@@ -15,7 +15,8 @@ from bandhpc.core.names import Names
 from bandhpc.core.prior import Prior
 from bandhpc.models.model import Model
 from bandhpc.models.posterior import Posterior
-from bandhpc.parallel.team import Communicator, open_team
+from bandhpc.parallel.launch import Communicator
+from bandhpc.parallel.team import open_team
 from bandhpc.sampling.plan import Purpose, stream
 
 REPLICATES = 8  # independent scramblings, whose spread gives the errors

@@ -17,7 +17,8 @@ from bandhpc.core.errors import InputError
 from bandhpc.core.names import rows_by_group
 from bandhpc.models.model import Model
 from bandhpc.models.posterior import Posterior
-from bandhpc.parallel.team import Communicator, open_team
+from bandhpc.parallel.launch import Communicator
+from bandhpc.parallel.team import open_team
 from bandhpc.sampling.plan import Purpose, stream
 from bandhpc.solvers.constant import ConstantSolver
 

@@ -24,7 +24,8 @@ from bandhpc.core.prior import Prior, PriorLike, as_prior
 from bandhpc.models.model import Model, distinct_models
 from bandhpc.models.observer import require_same_observables
 from bandhpc.models.posterior import Posterior
-from bandhpc.parallel.team import Communicator, Team
+from bandhpc.parallel.launch import Communicator
+from bandhpc.parallel.team import Team
 from bandhpc.sampling.schedule import DEFAULT_ESS
 
 MOST_MODELS = 1024

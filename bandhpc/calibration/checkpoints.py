@@ -10,8 +10,8 @@ from pathlib import Path
 
 from bandhpc.calibration.result_file import Stored, read_stored, write_stored
 from bandhpc.core.errors import InputError
-from bandhpc.parallel.launch import refuse_split_launch
-from bandhpc.parallel.team import Communicator, Team
+from bandhpc.parallel.launch import Communicator, refuse_split_launch
+from bandhpc.parallel.team import Team
 from bandhpc.storage.files import as_output, check_writable, replacing
 from bandhpc.storage.workspace import Workspace, resumable
 

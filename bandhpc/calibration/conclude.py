@@ -23,6 +23,7 @@ from bandhpc.models.truth import needs_matrices
 from bandhpc.parallel.memory import bytes_a_rank
 from bandhpc.parallel.team import Team
 from bandhpc.sampling.state import State
+from bandhpc.sampling.target import Calls
 from bandhpc.sampling.trace import as_chains
 
 STORED_PREDICTIONS = 400
@@ -57,14 +58,7 @@ def conclude(
     if prior.has_factor:
         log_likelihood = log_likelihood - prior.log_factor(z).reshape(log_likelihood.shape)
 
-    flaws, warnings = problem.review(theta)
-    if beyond := prior.out_of_reach(z):
-        flaws.append(f"The data push {quoted(beyond)} further into the prior's tail than can be computed.")
-    if calls.failed:
-        warnings.append(
-            f"{calls.failed} of {calls.total} calls of the model failed, and count as zero likelihood in the "
-            "posterior and in ln Z."
-        )
+    flaws, warnings = _review(problem, z, theta, calls)
 
     predictions, possible = None, state.diagnostics.evidence.value != -np.inf
     if finished and posterior and possible and (count := _stored_predictions(posterior, team)):
@@ -72,9 +66,6 @@ def conclude(
             count = LEAST_PREDICTIONS if brief else count
             predictions = predict_at(theta, posterior, team, count=count, seed=plan.seed)
         warnings += [] if brief or posterior.model.likelihood else _misfit(predictions, posterior.data)
-    shared = (posterior and posterior.matrix_ranks) or 1
-    likelihood = posterior and posterior.model.likelihood
-    own_likelihood = {"likelihood": str(likelihood)} if likelihood else {}
     columns = np.ascontiguousarray(theta.T).reshape(len(prior), *log_likelihood.shape)
     result = Result(
         name=problem.name,
@@ -85,7 +76,7 @@ def conclude(
         diagnostics=state.diagnostics,
         calls=calls.total,
         failed_calls=calls.failed,
-        settings={**asdict(plan), **limits, "matrix_ranks": shared, "finished": finished} | own_likelihood,
+        settings={**asdict(plan), **limits, "finished": finished} | _model_settings(posterior),
         fingerprint=problem.fingerprint | {"models": None},
         backdrop=Backdrop.of(problem, normal_scores, team if predictions and not brief else None, plan.seed),
         predictions=predictions,
@@ -95,6 +86,26 @@ def conclude(
         versions=dict(versions()),
     )
     return result, flaws
+
+
+def _review(problem: Problem, z: Floats, theta: Floats, calls: Calls) -> tuple[list[str], list[str]]:
+    """Why these draws cannot be trusted however well they have mixed, and lesser warnings."""
+    flaws, warnings = problem.review(theta)
+    if beyond := problem.prior.out_of_reach(z):
+        flaws.append(f"The data push {quoted(beyond)} further into the prior's tail than can be computed.")
+    if calls.failed:
+        warnings.append(
+            f"{calls.failed} of {calls.total} calls of the model failed, and count as zero likelihood in the "
+            "posterior and in ln Z."
+        )
+    return flaws, warnings
+
+
+def _model_settings(posterior: Posterior | None) -> dict[str, int | str]:
+    settings: dict[str, int | str] = {"matrix_ranks": (posterior and posterior.matrix_ranks) or 1}
+    if posterior and posterior.model.likelihood:
+        settings["likelihood"] = str(posterior.model.likelihood)
+    return settings
 
 
 def _misfit(predicted: Prediction, data: Data) -> list[str]:

@@ -17,7 +17,8 @@ from bandhpc.emulation.screening import MOST_RUNS
 from bandhpc.models.model import Model
 from bandhpc.models.observer import Measure
 from bandhpc.models.posterior import Posterior
-from bandhpc.parallel.team import Communicator, open_team
+from bandhpc.parallel.launch import Communicator
+from bandhpc.parallel.team import open_team
 
 TRIALS = 256
 STARTS = 16  # the best of the trials

@@ -21,8 +21,9 @@ from bandhpc.models.model import Model, distinct_models
 from bandhpc.models.own_likelihood import OwnLaw
 from bandhpc.models.posterior import Posterior
 from bandhpc.models.truth import Truth, needs_matrices
+from bandhpc.parallel.launch import Communicator
 from bandhpc.parallel.memory import bytes_a_rank
-from bandhpc.parallel.team import Communicator, Team, open_team
+from bandhpc.parallel.team import Team, open_team
 from bandhpc.sampling.plan import Purpose, stream
 
 POINTS_A_TASK = 25

@@ -25,7 +25,8 @@ from bandhpc.emulation.emulator import Emulator
 from bandhpc.emulation.screening import MOST_RUNS
 from bandhpc.models.model import Model
 from bandhpc.models.posterior import Posterior
-from bandhpc.parallel.team import Communicator, Team
+from bandhpc.parallel.launch import Communicator
+from bandhpc.parallel.team import Team
 from bandhpc.refinement.loop import Refiner
 from bandhpc.refinement.record import Refinement
 from bandhpc.refinement.schedule import Schedule

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 from scipy.spatial.distance import cdist
 
-from bandhpc.core.arrays import Floats, as_points
+from bandhpc.core.arrays import Floats, as_points, evenly_spaced
 from bandhpc.core.covariance import LowRank
 from bandhpc.core.gaussian import Gaussian
 from bandhpc.core.names import Names
@@ -115,7 +115,7 @@ class Emulator:
         A design need not fill its box: one that is a ball leaves nearly all of it empty.
         """
         runs = np.unique(self.fit.points, axis=0)
-        widest = np.partition(cdist(runs[:: len(runs) // 500 + 1], runs), 1, axis=1)[:, 1].max()
+        widest = np.partition(cdist(evenly_spaced(runs, 500), runs), 1, axis=1)[:, 1].max()
         return float((cdist(self.fit.box.points(theta), runs).min(axis=1) > widest).mean())
 
     def save(self, path: PathLike) -> None:

@@ -15,8 +15,9 @@ from bandhpc.emulation.request import Focus, GroupsLike, Request, TransformLike
 from bandhpc.emulation.screening import Screened, listed_runs, require_transformable, screen
 from bandhpc.emulation.sketch import MOST_RUNS_UNSKETCHED
 from bandhpc.emulation.wild import tamed_trial, wild_runs
+from bandhpc.parallel.launch import Communicator
 from bandhpc.parallel.ledger import Spending
-from bandhpc.parallel.team import Communicator, Team
+from bandhpc.parallel.team import Team
 from bandhpc.simulation.runs import Runs
 from bandhpc.storage.files import as_output, check_writable
 from bandhpc.storage.workspace import resumable

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from bandhpc.core.arrays import Booleans, Floats
+from bandhpc.core.arrays import Booleans, Floats, evenly_spaced
 from bandhpc.core.covariance import Dense, Diagonal
 from bandhpc.core.data import Data
 from bandhpc.core.names import quoted
@@ -83,7 +83,7 @@ def review(observer: Observer, emulator: Emulator, theta: Floats) -> tuple[list[
             f"Up to {outside.max():.0%} of the posterior lies outside the design in {names}, where the "
             "emulator extrapolates. Add runs there, or narrow the prior."
         )
-    some = theta[:: len(theta) // 100 + 1]
+    some = evenly_spaced(theta, 100)
     errors = observer.predict(some).sd
     ratios = np.median(errors, axis=0) / observer.data.sd
     if rivals := int((ratios > 1).sum()):
@@ -98,7 +98,7 @@ def review(observer: Observer, emulator: Emulator, theta: Floats) -> tuple[list[
             f"{remote:.0%} of the posterior lies far from every run, where the emulator is too unsure to rule it "
             "out. Add runs there, or narrow the prior."
         )
-    if (error := _first_order_error(observer, theta[:: len(theta) // CHECKED_DRAWS + 1])) > NOTABLE_SHORTCUT:
+    if (error := _first_order_error(observer, evenly_spaced(theta, CHECKED_DRAWS))) > NOTABLE_SHORTCUT:
         warnings.append(
             "The errors of the transformed outputs are too large beside the data's for their correlations to be "
             f"taken to first order: over the posterior, ln L is off by {error:.2g} (sd). Add runs, or drop the "

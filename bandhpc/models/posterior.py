@@ -22,8 +22,9 @@ from bandhpc.models.likelihood import PROBES, GeneralLikelihood
 from bandhpc.models.model import Model, naming_failures
 from bandhpc.models.observer import Observer
 from bandhpc.models.span import Span
+from bandhpc.parallel.launch import Communicator
 from bandhpc.parallel.memory import bytes_a_rank
-from bandhpc.parallel.team import Communicator, Team, open_team
+from bandhpc.parallel.team import Team, open_team
 from bandhpc.sampling.target import PLAIN_PIECE, SLOW_PIECE, Dear, Target
 from bandhpc.simulation.base import BaseSimulator
 from bandhpc.simulation.simulator import Simulator

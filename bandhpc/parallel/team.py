@@ -23,9 +23,6 @@ from bandhpc.parallel.threads import single_threaded
 if TYPE_CHECKING:
     from bandhpc.parallel.link import Link
 
-__all__ = ["Communicator", "Team", "current_team", "open_team"]
-
-
 CHECK_SECONDS = 2e-3
 
 logger = logging.getLogger(__name__)

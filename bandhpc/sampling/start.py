@@ -2,7 +2,7 @@
 
 import logging
 from dataclasses import replace
-from math import ceil
+from math import ceil, prod
 
 import numpy as np
 
@@ -15,6 +15,7 @@ from bandhpc.sampling.annealing import Particles, anneal
 from bandhpc.sampling.first_rungs import Rung, first_ladder
 from bandhpc.sampling.laplace import fit_mode, gaussian_rungs
 from bandhpc.sampling.peak_search import find_peaks
+from bandhpc.sampling.peaks import Peaks
 from bandhpc.sampling.plan import Plan, Purpose, stream
 from bandhpc.sampling.state import Ladders
 from bandhpc.sampling.target import Calls, CountedLikelihood, Target
@@ -26,38 +27,54 @@ logger = logging.getLogger(__name__)
 
 def begin(target: Target, plan: Plan, team: Team, max_calls: int) -> tuple[Ladders, bool]:
     """The first ladders, and whether they need no tuning."""
-    dimension, likelihood = target.dimension, _SharedLikelihood(target, plan, team)
-    # An emulator is smooth on the scale of its design, so its modes have wide basins or lie among its runs.
-    effort = 1 if target.force else 2 if dimension == 1 or target.dear else 8
-    each_ladder = max(
-        ceil(max(128, 6 * dimension) * (1 if target.force or target.dear else 2) / plan.ladders), 4
+    likelihood, shape = (
+        _SharedLikelihood(target, plan, team),
+        (plan.ladders, _particles_a_ladder(target, plan)),
     )
-    particles = plan.ladders * each_ladder
-    draws = max(min(512 * effort, max_calls // 8), particles)
-    z, at_z = _draw_prior(likelihood, target, plan, (draws, dimension), particles // 4)
+    particles = prod(shape)
+    draws = max(min(512 * _effort(target), max_calls // 8), particles)
+    z, at_z = _draw_prior(likelihood, target, plan, (draws, target.dimension), particles // 4)
+    peaks, worth_covering = _search(likelihood, target, z, at_z, max_calls)
 
-    starts = min(32 * effort, max_calls // (16 * (dimension + 7)) + 1)
-    most_steps = 12 if target.force else 12 + 3 * dimension
-    known, at_known = z, at_z
-    if target.landmarks is not None:
-        known, at_known = np.vstack([z, target.landmarks]), np.append(at_z, likelihood(target.landmarks))
-    # Tempering may well miss a lone peak that towers over every draw from the prior.
-    least = 1 if at_known.max() > at_z.max() + dimension else 2
-    peaks = find_peaks(likelihood, known, at_known, starts=starts, most_steps=most_steps, least_peaks=least)
-    logger.info("The search for modes found %d in %d calls", len(peaks.z), likelihood.calls.total)
-    settings, rng = replace(first_settings(target), peaks=peaks), stream(plan.seed, Purpose.START, 1)
+    settings, rng = first_settings(target), stream(plan.seed, Purpose.START, 1)
     cold_end: list[Rung] = []
     tuned = False
     if len(peaks.z) == 1 and (fitted := fit_mode(likelihood, peaks, rng)):
         settings = replace(settings, peaks=fitted)
-        cold_end, tuned = gaussian_rungs(likelihood, target, settings, (plan.ladders, each_ladder), rng)
-    elif len(peaks.z) < least:
-        settings = first_settings(target)
+        cold_end, tuned = gaussian_rungs(likelihood, target, settings, shape, rng)
+    elif worth_covering:
+        settings = replace(settings, peaks=peaks)
 
-    chosen = np.sort(np.arange(particles) % len(z)).reshape(1, plan.ladders, each_ladder)
+    chosen = np.sort(np.arange(particles) % len(z)).reshape(1, *shape)
     hot = Particles(z[chosen], at_z[chosen], likelihood.calls)
     rungs, calls = anneal(target, plan, team, settings, hot, max_calls, cold_end)
     return Ladders(plan, *first_ladder(rungs, target), calls), tuned and rungs[-1] is cold_end[-1]
+
+
+def _effort(target: Target) -> int:
+    """An emulator is smooth on the scale of its design, so its modes have wide basins or lie among its runs."""
+    return 1 if target.force else 2 if target.dimension == 1 or target.dear else 8
+
+
+def _particles_a_ladder(target: Target, plan: Plan) -> int:
+    in_all = max(128, 6 * target.dimension) * (1 if target.force or target.dear else 2)
+    return max(ceil(in_all / plan.ladders), 4)
+
+
+def _search(
+    likelihood: _SharedLikelihood, target: Target, z: Floats, at_z: Floats, max_calls: int
+) -> tuple[Peaks, bool]:
+    """The modes that climbs from these prior draws reach, and whether tempering alone might miss one."""
+    dimension, best_drawn = target.dimension, at_z.max()
+    starts = min(32 * _effort(target), max_calls // (16 * (dimension + 7)) + 1)
+    most_steps = 12 if target.force else 12 + 3 * dimension
+    if target.landmarks is not None:
+        z, at_z = np.vstack([z, target.landmarks]), np.append(at_z, likelihood(target.landmarks))
+    # Even a lone peak may be missed, if it towers over every draw from the prior.
+    least = 1 if at_z.max() > best_drawn + dimension else 2
+    peaks = find_peaks(likelihood, z, at_z, starts=starts, most_steps=most_steps, least_peaks=least)
+    logger.info("The search for modes found %d in %d calls", len(peaks.z), likelihood.calls.total)
+    return peaks, len(peaks.z) >= least
 
 
 class _SharedLikelihood:

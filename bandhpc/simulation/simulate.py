@@ -11,8 +11,8 @@ from bandhpc.core.data import as_locations
 from bandhpc.core.errors import InputError
 from bandhpc.core.names import as_names
 from bandhpc.core.paths import PathLike
-from bandhpc.parallel.launch import refuse_split_launch
-from bandhpc.parallel.team import Communicator, open_team
+from bandhpc.parallel.launch import Communicator, refuse_split_launch
+from bandhpc.parallel.team import open_team
 from bandhpc.simulation.base import BaseSimulator
 from bandhpc.simulation.campaign import Campaign
 from bandhpc.simulation.design import Design

@@ -10,9 +10,10 @@ from pathlib import Path
 from typing import Any
 
 from bandhpc.core.errors import Stopped
+from bandhpc.parallel.launch import Communicator
 from bandhpc.parallel.progress import reporting_to
 from bandhpc.parallel.stopping import deferring_stops
-from bandhpc.parallel.team import Communicator, Team, open_team
+from bandhpc.parallel.team import Team, open_team
 from bandhpc.storage import memo
 from bandhpc.storage.files import replacing
 from bandhpc.storage.status import Status

@@ -14,7 +14,8 @@ from bandhpc.core.names import quoted
 from bandhpc.core.paths import PathLike
 from bandhpc.models.model import Model
 from bandhpc.models.posterior import Posterior
-from bandhpc.parallel.team import Communicator, Team, open_team
+from bandhpc.parallel.launch import Communicator
+from bandhpc.parallel.team import Team, open_team
 from bandhpc.surmise.arguments import Args, as_args, one_of, report, switch, takes_none, unused
 from bandhpc.surmise.calibrated import prediction, thetadist
 from bandhpc.surmise.emulation import emulator

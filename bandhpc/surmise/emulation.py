@@ -11,7 +11,8 @@ from bandhpc.core.errors import InputError
 from bandhpc.core.paths import PathLike
 from bandhpc.core.rows import ABSENT, first_matches
 from bandhpc.emulation.emulator import Emulator
-from bandhpc.parallel.team import Communicator, open_team
+from bandhpc.parallel.launch import Communicator
+from bandhpc.parallel.team import open_team
 from bandhpc.surmise.arguments import Args, as_args, one_of, report, unused
 from bandhpc.surmise.emulated import prediction
 from bandhpc.surmise.files import Archive

@@ -14,7 +14,8 @@ from bandhpc.core.rows import ABSENT
 from bandhpc.emulation.emulator import Emulator
 from bandhpc.emulation.fit import emulate
 from bandhpc.emulation.request import MOST_GROUPS
-from bandhpc.parallel.team import Communicator, open_team
+from bandhpc.parallel.launch import Communicator
+from bandhpc.parallel.team import open_team
 from bandhpc.simulation.regressors import adapted
 from bandhpc.simulation.simulator import Simulator
 from bandhpc.simulation.surmise_emulator import SurmiseEmulator, selected

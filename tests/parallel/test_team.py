@@ -37,7 +37,8 @@ def test_a_process_alone_never_imports_mpi_and_prints_nothing(tmp_path):
     source = """
         import logging, sys
         from bandhpc.parallel.launch import refuse_split_launch
-        from bandhpc.parallel.team import Communicator, open_team
+        from bandhpc.parallel.launch import Communicator
+        from bandhpc.parallel.team import open_team
 
         def call(comm: Communicator | None):
             refuse_split_launch(comm)

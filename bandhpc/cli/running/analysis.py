@@ -29,7 +29,8 @@ from bandhpc.core.data import Data
 from bandhpc.core.errors import InputError, ModelError
 from bandhpc.models.model import Model
 from bandhpc.models.posterior import Posterior
-from bandhpc.parallel.team import Communicator, Team, open_team
+from bandhpc.parallel.launch import Communicator
+from bandhpc.parallel.team import Team, open_team
 from bandhpc.sampling.standing import MAJOR
 from bandhpc.simulation.base import BaseSimulator
 from bandhpc.simulation.simulator import Simulator

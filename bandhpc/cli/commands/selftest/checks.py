@@ -15,7 +15,8 @@ import bandhpc as bh  # loads its parts on first use, and so inside a check, whe
 from bandhpc.cli.commands.dependencies import dependencies
 from bandhpc.cli.commands.selftest import line
 from bandhpc.core.arrays import Floats, digest
-from bandhpc.parallel.team import Communicator, Team
+from bandhpc.parallel.launch import Communicator
+from bandhpc.parallel.team import Team
 from bandhpc.solvers.distributed import petsc_is_installed
 
 ESS = 1000
