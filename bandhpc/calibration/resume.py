@@ -11,7 +11,7 @@ from bandhpc.calibration.jobs import Job
 from bandhpc.calibration.options import Options
 from bandhpc.calibration.problem import Problem
 from bandhpc.calibration.result_file import Stored
-from bandhpc.core.arrays import Floats
+from bandhpc.core.arrays import Floats, evenly_spaced
 from bandhpc.core.errors import InputError
 from bandhpc.parallel.team import Team
 from bandhpc.sampling.plan import Plan
@@ -94,12 +94,11 @@ def _describe(key: str, then: Any, now: Any) -> str:
 
 def _require_same_likelihood(place: Path, problem: Problem, z: Floats, values: Floats, team: Team) -> None:
     target = problem.target
-    chosen = np.unique(
-        np.linspace(0, len(values) - 1, POINTS_TO_CHECK if target.dimension else 1).astype(int)
-    )
+    chosen = evenly_spaced(np.arange(len(values)), POINTS_TO_CHECK if target.dimension else 1)
     with team.in_groups(target.ranks):
         found = np.concatenate(team.map(target.log_likelihood, z[chosen, None]))
     if not np.allclose(np.fmax(found, -np.inf), np.fmax(values[chosen], -np.inf), rtol=1e-7, atol=1e-5):
+        what = "the model's code" + " or its emulator's fit" * bool(problem.fingerprint["emulator"])
         raise another_problem(
-            place, f'the model\'s code, since "{problem.name}" gives other likelihoods at the stored points'
+            place, f'{what}, since "{problem.name}" gives other likelihoods at the stored points'
         )
