@@ -53,6 +53,12 @@ def test_posterior_and_evidence_in_few_calls(function):
     assert "Check with 8 of them" in result.summary()
 
 
+def test_the_result_is_the_calibration_of_the_last_emulator():
+    result = bh.refine(ridge, PRIOR, data_of(ridge), budget=80, seed=1)
+    again = bh.calibrate(bh.Model(result.refinement.emulator, PRIOR), data_of(ridge), seed=1)
+    assert result.converged and np.array_equal(result.theta, again.theta)
+
+
 def test_unbounded_prior_and_dense_errors():
     line = Linear.random(0, 3, 8)
     assert_matches(bh.refine(line, line.prior, line.data, budget=40, seed=1), *line.exact(), slack=0.05)
