@@ -148,3 +148,7 @@ def _without(runs: Runs, held: Integers) -> Runs:
     return Runs(
         runs.theta[kept], runs.outputs[kept], parameters=runs.parameters, observables=runs.observables, sd=sd
     )
+
+
+def without_runs(model: Model) -> InputError:
+    return InputError(f"They hold out some of a model's runs, but {model.label} has none.")

@@ -42,8 +42,7 @@ def find_map(
     with open_team(comm) as team:
         posterior, starts = Posterior(model, data), whole_number(starts, "starts", least=1, most=MOST_STARTS)
         prior, seed = posterior.prior, whole_number(seed, "seed", least=0)
-        if not len(prior):
-            raise InputError(f"find_map: {model.label} has no parameters.")
+        require_parameters(posterior)
         team.require_same(
             {"data": data.fingerprint(), "prior": prior.fingerprint(), "starts": starts, "seed": seed}
         )
@@ -55,6 +54,11 @@ def find_map(
                 f"The likelihood of {model.label} is zero at all {starts * DRAWS_A_START} draws to start from."
             )
         return _best_of(prior, z, heights)
+
+
+def require_parameters(posterior: Posterior) -> None:
+    if not len(posterior.prior):
+        raise InputError(f"find_map: {posterior.model.label} has no parameters.")
 
 
 def _best_of(prior: Prior, z: Floats, heights: Floats) -> Optimum:

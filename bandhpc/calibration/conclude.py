@@ -10,6 +10,7 @@ import numpy as np
 from scipy.special import xlogy
 
 from bandhpc.calibration.backdrop import Backdrop
+from bandhpc.calibration.hierarchy import unreached_neck
 from bandhpc.calibration.predict import matrix_bytes, predict_at
 from bandhpc.calibration.prediction import Prediction
 from bandhpc.calibration.problem import Problem
@@ -18,6 +19,7 @@ from bandhpc.core.arrays import Floats
 from bandhpc.core.data import Data
 from bandhpc.core.names import quoted
 from bandhpc.core.version import __version__
+from bandhpc.models.evaluation import FAR_OUT
 from bandhpc.models.posterior import Posterior
 from bandhpc.models.truth import needs_matrices
 from bandhpc.parallel.memory import bytes_a_rank
@@ -29,6 +31,7 @@ from bandhpc.sampling.trace import as_chains
 STORED_PREDICTIONS = 400
 LEAST_PREDICTIONS = 50
 HOPELESS_PULLS = 2.5  # as a root mean square, which correlated errors may raise well above 1
+NOTABLE_SHARE = 0.01  # of the draws
 PREDICTION_WORK = 1e10  # draws times n^3
 
 
@@ -91,9 +94,13 @@ def conclude(
 def _review(problem: Problem, z: Floats, theta: Floats, calls: Calls) -> tuple[list[str], list[str]]:
     """Why these draws cannot be trusted however well they have mixed, and lesser warnings."""
     flaws, warnings = problem.review(theta)
+    flaws += unreached_neck(problem.prior, z)
     if beyond := problem.prior.out_of_reach(z):
         flaws.append(f"The data push {quoted(beyond)} further into the prior's tail than can be computed.")
-    if calls.failed:
+    # Where no call may fail, these are covariances far out in the prior. They matter only to a posterior near there.
+    if calls.failed and (
+        problem.rejects_failures or (np.abs(z) > FAR_OUT - 1).mean(axis=0).max() > NOTABLE_SHARE
+    ):
         warnings.append(
             f"{calls.failed} of {calls.total} calls of the model failed, and count as zero likelihood in the "
             "posterior and in ln Z."

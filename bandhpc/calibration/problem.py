@@ -71,6 +71,12 @@ class Problem:
         target = Target(len(prior), log_likelihood, piece=None if vectorized else PLAIN_PIECE)
         return cls(name or "likelihood", prior, under_prior(target, prior))
 
+    @property
+    def rejects_failures(self) -> bool:
+        """Whether a simulator's failed call counts as zero likelihood."""
+        parts = self.posterior.model.parts(self.posterior.observer) if self.posterior else []
+        return any(getattr(observer.model.predictor, "on_failure", "") == "reject" for observer, _ in parts)
+
     def with_moves(self, moves: Sequence[object]) -> Problem:
         return replace(self, target=replace(self.target, moves=checked_moves(moves, self.prior)))
 

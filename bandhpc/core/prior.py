@@ -81,6 +81,10 @@ class Prior:
         return bool(self._stated.joints or self._stated.conditions)
 
     @property
+    def names_in_joints(self) -> list[str]:
+        return [name for each in self._stated.joints for name in each.names]
+
+    @property
     def independent(self) -> bool:
         """Whether it is no more than each parameter's own distribution."""
         return not self.has_factor and not self.copula.columns
@@ -124,7 +128,7 @@ class Prior:
 
     def log_density(self, theta: Floats) -> Floats:
         """(B, p) -> (B,), normalised unless a `Joint` is not."""
-        in_joints = {name for each in self._stated.joints for name in each.names}
+        in_joints = set(self.names_in_joints)
         logs, z = np.zeros(len(theta)), np.zeros_like(theta)
         for column, (name, marginal) in enumerate(zip(self.names, self._quantiles.marginals, strict=True)):
             if name not in in_joints:

@@ -18,17 +18,19 @@ def gaussian_kernel(x, other, amplitude=0.5, length=0.3):
 
 
 def test_a_covariance_that_fails_only_far_out_in_the_prior_is_a_failed_call():
-    def model(edge):
+    def model(edge, slope=0.0):
         def function(theta):
             tie = 9.0 * (theta[0] > edge)
-            return bh.Gaussian(np.zeros(2), cov=[[1, tie], [tie, 1]])
+            return bh.Gaussian(np.full(2, slope * theta[0]), cov=[[1, tie], [tie, 1]])
 
         return bh.Model(function, {"a": stats.norm()})
 
     data = bh.Data([0, 0], sd=1)
     result = bh.calibrate(model(4.6), data, seed=1)
-    assert result.failed_calls
+    assert result.failed_calls and not result.warnings
     assert_matches(result, np.zeros(1), np.eye(1), -np.log(4 * np.pi))
+    pulled = bh.calibrate(model(4.6, slope=2.0), bh.Data([9, 9], sd=1), seed=1)
+    assert "calls of the model failed" in pulled.warnings[0]
     with pytest.raises(bh.ModelError, match="not positive definite"):
         bh.calibrate(model(2.0), data, seed=1)
 

@@ -77,3 +77,10 @@ def test_it_foresees_the_checks_that_cannot_be_made(checked):
     # Half of the 40 runs would do, but about half of them lie outside this prior.
     text = checked(f'{TABLES}\nconstraints = "a < b"\n[checks]\nclosure = 18\nsensitivity = true')
     assert "Closure tests: will not be made" in text and "Sensitivity: will not be made" in text
+
+
+def test_it_foresees_the_checks_that_only_some_models_allow(checked):
+    fixed = '[[model]]\nname = "b"\nprediction = [1, 2, 3, 4]'
+    text = checked(f"{TABLES}\n{fixed}\n[checks]\nclosure = 4\nmap = true")
+    assert 'model "b" has none' in text and 'model "b" has no parameters' in text
+    assert text.count("will not be made") == 2

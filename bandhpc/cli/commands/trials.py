@@ -5,8 +5,9 @@ from typing import Any
 
 import numpy as np
 
-from bandhpc.analysis.closure import candidates, checked_tests
+from bandhpc.analysis.closure import candidates, checked_tests, without_runs
 from bandhpc.analysis.findings import TITLES
+from bandhpc.analysis.optimum import require_parameters
 from bandhpc.analysis.sensitivity import independent_groups
 from bandhpc.calibration.own_moves import checked_moves
 from bandhpc.cli.keys.simulators import StudySimulator
@@ -80,5 +81,9 @@ def _try_checks(part: Part, model: Model, data: Data, checks: dict[str, dict[str
                 checked_tests(data, len(candidates(source.runs, model.prior, data)[-1]), **options)
             elif kind == "closure" and part.runs:
                 checked_tests(data, part.runs, **options)
+            elif kind == "closure":
+                raise without_runs(model)
+            elif kind == "map":
+                require_parameters(Posterior(model, data))
         except InputError as error:
             yield f"Warning: {TITLES[kind]}: will not be made. {error}"

@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from bandhpc.analysis.closure import closure
+from bandhpc.analysis.closure import closure, without_runs
 from bandhpc.analysis.derived import derived_band, functions_of, over_prior
 from bandhpc.analysis.findings import TITLES, Check, finding_of, key_of
 from bandhpc.analysis.optimum import find_map
@@ -142,7 +142,7 @@ class Analysis:
         if kind == "sensitivity":
             return sensitivity(model, self.data, **keywords)
         if (fit := self.fits.get(model.name)) is None:
-            raise InputError(f"They hold out some of a model's runs, but {model.label} has none.")
+            raise without_runs(model)
         return closure(fit.runs, model.prior, self.data, **keywords, **fit.options)
 
 
