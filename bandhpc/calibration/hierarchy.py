@@ -18,14 +18,16 @@ MOST_DRAWS = 2**14
 
 def unreached_neck(prior: Prior, z: Floats) -> list[str]:
     """The flaw, if the posterior's scores z (n, p) lead into such a neck."""
-    if len(names := prior.names_in_joints) < 2:
+    if len(names := prior.names_in_joints) < 2 or DEEPEST * len(z) < 2:
         return []
     z = evenly_spaced(z, MOST_DRAWS)
     densities, over_fitted = prior.log_density(prior.theta(z)), prior.log_factor(z)
     deep = densities >= np.quantile(densities, 1 - DEEPEST)
-    depth = np.median(over_fitted[deep]) - np.median(over_fitted)
-    # A funnel about a fixed point is sampled well. There the parameters, each by itself, narrow by all of that depth.
     z = z[:, [prior.names.index(name) for name in names]]
+    # Far out in a prior's tail the density is steep too, but its densest draws take no smaller a volume.
+    whole, neck = (np.linalg.slogdet(np.cov(each.T))[1] / 2 for each in (z, z[deep]))
+    depth = min(np.median(over_fitted[deep]) - np.median(over_fitted), whole - neck)
+    # A funnel about a fixed point is sampled well. There the parameters, each by itself, narrow by all of that depth.
     narrowing = np.log(median_abs_deviation(z) + 1e-100) - np.log(median_abs_deviation(z[deep]) + 1e-100)
     if not depth > max(LEAST_DEPTH, narrowing.sum()):
         return []
