@@ -21,7 +21,7 @@ from scipy import stats
 import bandhpc as bh
 
 MOST_ERRORS = 4
-BEYOND_CHANCE = 10  # errors; one such run fails. Exact draws stay below it on every problem but the decays
+BEYOND_CHANCE = 10  # errors; one such run fails
 FALSE_ALARM = 0.001  # for each problem, and for all together
 EXACT_SAMPLES = 500
 ROUNDING = 1e-9  # an exact ln Z has an error of 0
