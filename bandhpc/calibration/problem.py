@@ -74,8 +74,8 @@ class Problem:
     @property
     def rejects_failures(self) -> bool:
         """Whether a simulator's failed call counts as zero likelihood."""
-        parts = self.posterior.model.parts(self.posterior.observer) if self.posterior else []
-        return any(getattr(observer.model.predictor, "on_failure", "") == "reject" for observer, _ in parts)
+        predictors = (observer.model.predictor for observer, _ in self._parts())
+        return any(getattr(each, "on_failure", "") == "reject" for each in predictors)
 
     def with_moves(self, moves: Sequence[object]) -> Problem:
         return replace(self, target=replace(self.target, moves=checked_moves(moves, self.prior)))
@@ -123,9 +123,13 @@ class Problem:
             return faults + flaws, self.refinement.cautions() + warnings
         return flaws, warnings
 
+    def _parts(self) -> Sequence[tuple[Observer, Callable[[Floats], Floats]]]:
+        return self.posterior.model.parts(self.posterior.observer) if self.posterior else []
+
     def _emulators(self) -> list[tuple[Emulator, Observer, Callable[[Floats], Floats]]]:
-        parts = self.posterior.model.parts(self.posterior.observer) if self.posterior else []
-        return [(each, *part) for part in parts if isinstance(each := part[0].model.predictor, Emulator)]
+        return [
+            (each, *part) for part in self._parts() if isinstance(each := part[0].model.predictor, Emulator)
+        ]
 
 
 def _among_failures(emulator: Emulator, theta: Floats) -> list[str]:

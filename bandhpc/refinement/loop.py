@@ -50,9 +50,8 @@ class Refiner:
     team: Team
     noisy: bool
     under_prior: UnderPrior
-    final_draws: Callable[
-        [Emulator], Floats
-    ]  # that the verdict will rest on. They may hold strays that ours lack
+    # Those that the verdict will rest on. They may hold strays that ours lack.
+    final_draws: Callable[[Emulator], Floats]
 
     @quiet("bandhpc.calibration", "bandhpc.sampling", "bandhpc.emulation", "bandhpc.simulation")
     def run(self) -> Refinement:
@@ -74,10 +73,8 @@ class Refiner:
             if checking:
                 check = Check.of(earlier, runs, made, noisy=self.noisy)
                 logger.info("The check against the simulator: %s", check)
-                spent, settled = (
-                    len(runs) + schedule.check > schedule.budget,
-                    check.passed and moved < SETTLED,
-                )
+                spent = len(runs) + schedule.check > schedule.budget
+                settled = check.passed and moved < SETTLED
                 if spent or (settled and not len(strays := self._strays(stage, runs))):
                     return self._record(stage, runs, history, check, acquisition.doubt)
 

@@ -27,10 +27,8 @@ logger = logging.getLogger(__name__)
 
 def begin(target: Target, plan: Plan, team: Team, max_calls: int) -> tuple[Ladders, bool]:
     """The first ladders, and whether they need no tuning."""
-    likelihood, shape = (
-        _SharedLikelihood(target, plan, team),
-        (plan.ladders, _particles_a_ladder(target, plan)),
-    )
+    likelihood = _SharedLikelihood(target, plan, team)
+    shape = plan.ladders, _particles_a_ladder(target, plan)
     particles = prod(shape)
     draws = max(min(512 * _effort(target), max_calls // 8), particles)
     z, at_z = _draw_prior(likelihood, target, plan, (draws, target.dimension), particles // 4)

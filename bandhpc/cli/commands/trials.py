@@ -52,7 +52,7 @@ def try_model(part: Part, study: Study, data: Data, moves: Sequence[Callable[...
             raise
         yield f"Warning: with values near the data in place of predictions: {error}"
     if model.name in study.averaged:
-        yield from _try_checks(part, model, data, study.analysis.checks)
+        yield from _try_checks(part, model, data, posterior, study.analysis.checks)
 
 
 def _near(data: Data) -> Simulator:
@@ -71,7 +71,9 @@ def _try_likelihood(posterior: Posterior) -> None:
         posterior.law(prior.theta(prior.draw_scores(count, np.random.default_rng(0))))
 
 
-def _try_checks(part: Part, model: Model, data: Data, checks: dict[str, dict[str, int]]) -> Iterator[str]:
+def _try_checks(
+    part: Part, model: Model, data: Data, posterior: Posterior, checks: dict[str, dict[str, int]]
+) -> Iterator[str]:
     source = part.inputs.source
     for kind, options in checks.items():
         try:
@@ -84,6 +86,6 @@ def _try_checks(part: Part, model: Model, data: Data, checks: dict[str, dict[str
             elif kind == "closure":
                 raise without_runs(model)
             elif kind == "map":
-                require_parameters(Posterior(model, data))
+                require_parameters(posterior)
         except InputError as error:
             yield f"Warning: {TITLES[kind]}: will not be made. {error}"
