@@ -20,6 +20,7 @@ from bandhpc.core.data import Data
 from bandhpc.core.names import quoted
 from bandhpc.core.version import __version__
 from bandhpc.models.evaluation import FAR_OUT
+from bandhpc.models.gaps import hidden_fits
 from bandhpc.models.posterior import Posterior
 from bandhpc.models.truth import needs_matrices
 from bandhpc.parallel.memory import bytes_a_rank
@@ -64,6 +65,8 @@ def conclude(
     flaws, warnings = _review(problem, z, theta, calls)
 
     predictions, possible = None, state.diagnostics.evidence.value != -np.inf
+    if finished and posterior and possible and not problem.refinement:
+        flaws += hidden_fits(posterior, theta)
     if finished and posterior and possible and (count := _stored_predictions(posterior, team)):
         with posterior.on(team):
             count = LEAST_PREDICTIONS if brief else count

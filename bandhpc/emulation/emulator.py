@@ -39,6 +39,8 @@ class Fit:
     box: Box
     points: Floats  # (m, p)
     failed: Floats  # likewise, of the runs that gave no output
+    wild_theta: Floats  # (w, p), of the runs that are far from what the others predict, fitted or not
+    wild_misses: Floats  # (w, n), by how much, in the outputs' own units
     scores: Floats  # (m, k)
     noise: Floats  # (m, k)
     hyperparameters: Floats  # (k, p + 2)
@@ -114,9 +116,13 @@ class Emulator:
 
         A design need not fill its box: one that is a ball leaves nearly all of it empty.
         """
+        nearest = cdist(self.fit.box.points(theta), self.fit.points).min(axis=1)
+        return float((nearest > self.gaps().max()).mean())
+
+    def gaps(self) -> Floats:
+        """The distances, in the unit box, from up to 500 of the runs to their nearest neighbours."""
         runs = np.unique(self.fit.points, axis=0)
-        widest = np.partition(cdist(evenly_spaced(runs, 500), runs), 1, axis=1)[:, 1].max()
-        return float((cdist(self.fit.box.points(theta), runs).min(axis=1) > widest).mean())
+        return np.partition(cdist(evenly_spaced(runs, 500), runs), 1, axis=1)[:, 1]
 
     def save(self, path: PathLike) -> None:
         """Write an HDF5 file. Under MPI, call this on one rank."""
@@ -146,6 +152,8 @@ def completed(stored: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
         "transforms": ("none",) * size,
         "groups": ("",) * size,
         "failed": stored[f"{prefix}points"][:0],
+        "wild_theta": stored[f"{prefix}points"][:0],
+        "wild_misses": np.zeros((0, size)),
         "weights": np.zeros((count, 0)),
         "powers": np.ones(count),
         "sketch_runs": SKETCH_RUNS,

@@ -79,14 +79,15 @@ def usable_runs(request: Request) -> Screened:
 
 def _fit(request: Request, team: Team) -> Fit:
     with Spending("emulator fits"):
-        trial = tamed_trial(request, usable_runs(request), team)
+        trial, left_out = tamed_trial(request, usable_runs(request), team)
         # With a focus, most runs lie where the emulator is meant to be rough.
-        wild = trial.screened.rows[wild_runs(trial) & (trial.near_data | (not request.focus))]
+        wild = trial.misses(wild_runs(trial) & (trial.near_data | (not request.focus)))
+        runs = listed_runs(np.array(list(wild)))
         caution = (
-            f"Far from what the other runs predict, yet fitted: {listed_runs(wild)}. If they are sound, the runs are "
-            "too sparse for the simulator there, and a fit to the data between them would be missed."
+            f"Far from what the other runs predict, yet fitted: {runs}. If they are sound, the runs are too sparse for "
+            "the simulator there, and a fit to the data between them would be missed."
         )
-        return trial.finish([caution] if len(wild) else [])
+        return trial.finish([caution] if wild else [], left_out | wild)
 
 
 def _stored_fit(output: Path, fingerprint: str) -> Fit | None:

@@ -5,7 +5,7 @@ from functools import partial
 
 import numpy as np
 
-from bandhpc.core.arrays import Floats, Integers, digest
+from bandhpc.core.arrays import Booleans, Floats, Integers, digest
 from bandhpc.core.errors import InputError
 from bandhpc.emulation import selection
 from bandhpc.emulation.corrections import Corrections
@@ -17,10 +17,12 @@ from bandhpc.emulation.request import Request
 from bandhpc.emulation.scaled import Scaled
 from bandhpc.emulation.screening import Screened
 from bandhpc.emulation.sketch import sketch
-from bandhpc.emulation.validation import assess
+from bandhpc.emulation.validation import Validation, assess
 from bandhpc.parallel.team import Team
 
 LEAST_TO_LEAN_ON = 4
+
+Misses = dict[int, Floats]  # by a run's row in the table: its outputs less their cross-validated prediction
 
 logger = logging.getLogger(__name__)
 
@@ -75,26 +77,17 @@ class Trial:
     def corrections(self) -> Corrections:
         return Corrections.of(self.folds, self.components, compact=not self.request.transforms.linear)
 
-    def finish(self, warnings: list[str]) -> Fit:
+    def misses(self, runs: Booleans) -> Misses:
+        """Those of some runs, with 0 for an output that is missing."""
+        if not runs.any():
+            return {}
+        misses = np.nan_to_num(self.screened.outputs - self._predicted(self.corrections())[0])
+        return dict(zip(self.screened.rows[runs].tolist(), misses[runs], strict=True))
+
+    def finish(self, warnings: list[str], wild: Misses) -> Fit:
         request, scaled, folds, chosen = self.request, self.scaled, self.folds, self.components
         whole, corrections, units = folds.whole, self.corrections(), scaled.units
-        means, variances, _ = request.transforms.moments(
-            scaled.centre + units * (folds.outputs.values - folds.misses(chosen)),
-            units**2 * corrections.claimed(folds, chosen),
-        )
-        yardstick = scaled.yardstick
-        validation = assess(
-            self.screened,
-            means,
-            variances,
-            judged=folds.judged,
-            units=yardstick.units * yardstick.slopes,
-            errors=yardstick.errors,
-        )
-        # With a focus, an observable rightly varies little among the runs that count.
-        findings = (
-            [] if request.focus and validation.passed else validation.warnings(request.runs.observables)
-        )
+        validation, findings = self._validation(corrections)
         first = folds.sketch_runs(easy=bool(folds.easy[chosen].all()))
         fitted = self._team.map(
             partial(self._refit, first=first), chosen.tolist(), label="Fitting components"
@@ -108,6 +101,8 @@ class Trial:
             box=scaled.box,
             points=scaled.points,
             failed=scaled.box.points(request.runs.theta[np.isnan(request.runs.outputs).all(axis=1)]),
+            wild_theta=request.runs.theta[list(wild)],
+            wild_misses=np.reshape(list(wild.values()), (len(wild), len(units))),
             scores=whole.scores[:, chosen].copy(),
             noise=whole.noise[:, chosen].copy(),
             hyperparameters=hyperparameters,
@@ -124,6 +119,28 @@ class Trial:
             warnings=(*self.screened.warnings, *warnings, *findings),
             fingerprint=digest(request.description()),
         )
+
+    def _predicted(self, corrections: Corrections) -> tuple[Floats, Floats]:
+        """The cross-validated means and variances (m, n), in the outputs' own units."""
+        scaled, folds, chosen = self.scaled, self.folds, self.components
+        return self.request.transforms.moments(
+            scaled.centre + scaled.units * (folds.outputs.values - folds.misses(chosen)),
+            scaled.units**2 * corrections.claimed(folds, chosen),
+        )[:2]
+
+    def _validation(self, corrections: Corrections) -> tuple[Validation, list[str]]:
+        """With its warnings."""
+        yardstick = self.scaled.yardstick
+        validation = assess(
+            self.screened,
+            *self._predicted(corrections),
+            judged=self.folds.judged,
+            units=yardstick.units * yardstick.slopes,
+            errors=yardstick.errors,
+        )
+        # With a focus, an observable rightly varies little among the runs that count.
+        excused = self.request.focus and validation.passed
+        return validation, [] if excused else validation.warnings(self.request.runs.observables)
 
     def _refit(self, component: int, *, first: int) -> tuple[Floats, Floats, float]:
         points = self.scaled.points

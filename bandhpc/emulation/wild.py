@@ -7,7 +7,7 @@ from bandhpc.emulation.corrections import CLEAR_GAIN, surprise
 from bandhpc.emulation.folds import NEGLIGIBLE
 from bandhpc.emulation.request import Request
 from bandhpc.emulation.screening import Screened
-from bandhpc.emulation.trial import Trial
+from bandhpc.emulation.trial import Misses, Trial
 from bandhpc.parallel.team import Team
 
 WILD_RUN = 5.0  # times the usual error
@@ -18,13 +18,13 @@ LEAST_SHARE_OF_A_FAULT = 0.1  # of all the squared errors
 HARM_OF_A_FAULT = 1.5  # to the median error, in most outputs
 
 
-def tamed_trial(request: Request, screened: Screened, team: Team) -> Trial:
-    """With its components chosen, and without the wild runs that spoil the predictions of the rest."""
+def tamed_trial(request: Request, screened: Screened, team: Team) -> tuple[Trial, Misses]:
+    """With its components chosen, and without the wild runs that spoil the rest. The misses are theirs."""
     trial = Trial(request, screened, team)
     if request.focus:  # far runs are then placed on purpose where the emulator is at its worst
         trial.choose_components()
-        return trial
-    judged = trial.components[:0]
+        return trial, {}
+    judged, misses = trial.components[:0], Misses()
     for complete in (False, True):  # a trial of the leading components alone costs a fraction
         if complete:
             trial.choose_components()
@@ -42,9 +42,10 @@ def tamed_trial(request: Request, screened: Screened, team: Team) -> Trial:
                 without.choose_components()
             if not _spoilt(trial, without, faulty):
                 break
+            misses |= trial.misses(faulty)
             trial = without
         judged = trial.components
-    return trial
+    return trial, misses
 
 
 def wild_runs(trial: Trial, *, own_noise: bool = True) -> Booleans:
