@@ -19,6 +19,7 @@ DIFFERENCE = 1e-6
 STEP_FRACTIONS = np.array([1.0, 0.4, 0.1])
 VALLEY_FRACTIONS = np.array([0.03, 0.12, 0.5])  # a narrow mode's valley lies close to it
 SETTLED_GAIN = 0.05
+MEASURING_STEP, MOST_MEASUREMENTS = 0.5, 3  # the first in sds
 ROWS = 64  # of distances at once
 
 Height = Callable[[Floats], Floats]
@@ -68,7 +69,35 @@ def find_peaks(
             climbing = ~climbers.settled
             climbers.put(climbing, _climb(climbers.take(climbing), height, first=step == 0))
             climbers = _distinct(climbers, height, max(starts >> (step + 1), MOST_PEAKS))
-    return Peaks.at(climbers.z, climbers.heights, climbers.covariances)
+        covariances = _measured(climbers, height) if len(climbers.z) > 1 else climbers.covariances
+    return Peaks.at(climbers.z, climbers.heights, covariances)
+
+
+def _measured(climbers: _Climbers, height: Height) -> Floats:
+    """Their covariances, with the width along each axis from second differences.
+
+    A climb learns only the directions that it took. Its guess for the others can be out by many nats of volume, and
+    then a true mode would look too light to keep.
+    """
+    variances, axes = np.linalg.eigh(climbers.covariances)
+    sds = np.sqrt(variances.clip(1e-24, 1.0))
+    unsure = np.ones(sds.shape, dtype=bool)
+    for _ in range(MOST_MEASUREMENTS):
+        peaks = np.nonzero(unsure)[0]
+        steps = MEASURING_STEP * sds[unsure, None] * axes.mT[unsure]
+        drops = climbers.heights[peaks] - height(climbers.z[peaks] + np.array([steps, -steps]))
+        # At a cliff the other side must do, and with two the step was too long.
+        drops = np.where(np.isfinite(drops), drops, drops[::-1]).sum(axis=0)
+        factors = np.where(
+            np.isfinite(drops), MEASURING_STEP / np.sqrt(drops.clip(1e-2 * MEASURING_STEP**2)), 0.1
+        )
+        factors = np.minimum(np.where(drops > 0, factors, 1.0), 1 / sds[unsure])
+        sds[unsure] *= factors
+        unsure[unsure] = np.abs(np.log(factors)) > 1
+        if not unsure.any():
+            break
+    covariances: Floats = axes * sds[:, None] ** 2 @ axes.mT
+    return covariances
 
 
 def _climb(climbers: _Climbers, height: Height, *, first: bool) -> _Climbers:

@@ -11,7 +11,7 @@ from bandhpc.sampling.target import log_prior
 
 LEAST_LOG_MASS = -14.0
 LEAST_SHARE, MOST_SHARE = 0.05, 0.5  # of a reference, for the peaks that are added to it
-COVERED = 2.0  # nats by which a reference may fall short at a peak
+COVERED = 1.0  # nats by which a reference may fall short at a peak
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,8 @@ from bandhpc.sampling.reference import References
 from bandhpc.sampling.warp_fit import fit_warp
 
 MOST_COMPONENTS = 12
-MOST_WARPED = 5  # components. A warp that leaves more has explained too little to pay for itself
+MOST_WARPED = 5  # components. A warp that leaves more must show a clear gain to pay for itself
+CLEAR_GAIN = 1.0  # nats a draw
 MOST_POINTS = 2000
 EM_STEPS = 5
 PRICE_PER_PARAMETER = 1.0  # nats, as in Akaike's criterion
@@ -74,8 +75,7 @@ def fit_warped(z: Floats, effective: float, earlier: References) -> References |
     w = warp.forward(evenly_spaced(z, MOST_POINTS)[None])[0][0]
     frame = earlier.shape() if earlier.warps else np.diag(w.std(axis=0))
     most = MOST_WARPED if warp.evens_a_funnel(z) else MOST_WARPED + 1
-    fitted = fit_reference(w, frame, effective, most)
-    return replace(fitted, warps=warp) if fitted.weights.size <= MOST_WARPED else None
+    return replace(fit_reference(w, frame, effective, most), warps=warp)
 
 
 def better(plain: References, warped: References, z: Floats, effective: float) -> References:
@@ -90,6 +90,7 @@ def better(plain: References, warped: References, z: Floats, effective: float) -
 
     # One that spares no component has most likely just bent separate modes towards each other.
     bonus = WORTH_OF_REACH * (warped.weights.size < plain.weights.size)
+    bonus = -CLEAR_GAIN if warped.weights.size > MOST_WARPED else bonus
     return warped if merit(warped) + bonus > merit(plain) else plain
 
 
