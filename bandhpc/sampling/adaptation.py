@@ -91,7 +91,7 @@ def adapt_shapes(row: Settings, target: Target, z: Floats, effective: float) -> 
     else:
         fitted = fit_reference(z, row.frames[0], effective)
         best = better(fitted, warped, z, effective) if warped else fitted
-    references = row.peaks.added_to(_with_canopy(best), float(row.betas[0]))
+    references = row.peaks.added_to(_with_canopy(best), float(row.betas[0]), z)
     row = replace(row, references=references, frames=fitted.shape()[None])
     return fit_dynamics(row, target.force, fitted, z) if target.force else row
 

@@ -3,14 +3,15 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import log_softmax
+from scipy.special import log_softmax, softmax
 
-from bandhpc.core.arrays import Floats
+from bandhpc.core.arrays import Floats, evenly_spaced
 from bandhpc.sampling.reference import References
 from bandhpc.sampling.target import log_prior
 
 LEAST_LOG_MASS = -14.0
-LEAST_SHARE, MOST_SHARE = 0.05, 0.5  # of a reference, for the peaks that are added to it
+LEAST_SHARE, MOST_SHARE = 0.05, 0.85  # of a reference, for the peaks that are added to it
+POINTS_FOR_SHARE = 256
 COVERED = 1.0  # nats by which a reference may fall short at a peak
 
 
@@ -54,26 +55,34 @@ class Peaks:
         slopes: Floats = (self.z[:, None] @ self.axes)[:, 0]
         return slopes
 
-    def added_to(self, reference: References, beta: float) -> References:
-        """One mixture, with a component more for each peak, as tempered to `beta`, where it is too thin."""
+    def added_to(self, reference: References, beta: float, z: Floats) -> References:
+        """The mixture of draws z (n, d), with a component more for each peak, as tempered to `beta`, where it is too thin."""
         if not len(self.z):
             return reference
         centres, at_centres, sds = self.tempered(beta)
+        dimension, factors = reference.dimension, self.axes * sds[:, None]
         log_volumes = np.log(sds).sum(axis=1)
         log_masses = log_softmax(beta * at_centres + log_prior(centres) + log_volumes)
-        log_tops = log_masses - log_volumes - reference.dimension * np.log(2 * np.pi) / 2
-        thin = reference.log_density(centres[None])[0] < log_tops - COVERED
-        if len(self.z) > 1:
-            # A light mode has few independent draws. A fit to those may cover its top, and miss its flanks.
-            steps = np.sqrt(reference.dimension) * (self.axes * sds[:, None]).mT
-            flanks = reference.log_density((centres[:, None] + steps).reshape(1, -1, reference.dimension))
-            thin |= flanks.reshape(sds.shape).mean(axis=1) + reference.dimension / 2 < log_tops - COVERED
-        thin &= log_masses > LEAST_LOG_MASS
-        if not thin.any():
-            return reference
-        share = np.clip(np.exp(log_masses[thin]).sum(), LEAST_SHARE, MOST_SHARE)
-        weights = np.exp(log_masses[thin] / 2)  # the root, so that a light mode is still tried often
-        weights *= share / weights.sum()
-        return reference.extended(
-            weights, *reference.warps.of_gaussians(centres[thin], (self.axes * sds[:, None])[thin])
-        )
+        wanted = log_masses - log_volumes - dimension * np.log(2 * np.pi) / 2 - COVERED
+        # A light mode has few independent draws. A fit to those may cover its top, and miss its flanks.
+        points = centres[:, None] + np.sqrt(dimension) * np.pad(factors.mT, ((0, 0), (1, 0), (0, 0)))
+        blend, chosen = reference, np.zeros(len(centres), dtype=bool)
+        while True:  # those that are added take weight from the rest, which may then be too thin in turn
+            densities = blend.log_density(points.reshape(1, -1, dimension)).reshape(points.shape[:2])
+            levels = np.minimum(densities[:, 0], densities[:, 1:].mean(axis=1) + dimension / 2)
+            if not (thin := (levels < wanted) & (log_masses > LEAST_LOG_MASS) & ~chosen).any():
+                return blend
+            chosen |= thin
+            weights = softmax(log_masses[chosen] / 2)  # the root, so that a light mode is still tried often
+            shapes = reference.warps.of_gaussians(centres[chosen], factors[chosen])
+            added = References(weights[None], shapes[0][None], shapes[1][None], reference.warps)
+            blend = reference.extended(_share(added, reference, z) * weights, *shapes)
+
+
+def _share(added: References, fitted: References, z: Floats) -> float:
+    """The weight of `added` in the blend of the two that best describes the draws z (n, d)."""
+    z = evenly_spaced(z, POINTS_FOR_SHARE)[None]
+    ours, theirs = added.log_density(z), fitted.log_density(z)
+    shares = np.linspace(LEAST_SHARE, MOST_SHARE, 9)[:, None]
+    fits = np.logaddexp(np.log(shares) + ours, np.log1p(-shares) + theirs).sum(axis=1)
+    return float(shares[fits.argmax(), 0])

@@ -79,18 +79,20 @@ def fit_warped(z: Floats, effective: float, earlier: References) -> References |
 
 
 def better(plain: References, warped: References, z: Floats, effective: float) -> References:
-    # No mixture follows a funnel further down than its draws have been, however well it fits those.
     if warped.warps.evens_a_funnel(z):
-        return warped
+        # No mixture follows a funnel further down than its draws have been, however well it fits those. But what a
+        # few components fit far better is no funnel: it is a spike on a base, say.
+        bonus = np.inf if plain.weights.size > MOST_WARPED else CLEAR_GAIN
+    elif warped.weights.size > MOST_WARPED:
+        bonus = -CLEAR_GAIN
+    else:  # one that spares no component has most likely just bent separate modes towards each other
+        bonus = WORTH_OF_REACH * (warped.weights.size < plain.weights.size)
     z, effective = evenly_spaced(z, MOST_POINTS), min(effective, MOST_POINTS)
 
     def merit(reference: References) -> float:
         price = reference.weights.size * _price(z.shape[1]) + np.count_nonzero(reference.warps.coefficients)
         return float(reference.log_density(z[None]).mean() - price / effective)
 
-    # One that spares no component has most likely just bent separate modes towards each other.
-    bonus = WORTH_OF_REACH * (warped.weights.size < plain.weights.size)
-    bonus = -CLEAR_GAIN if warped.weights.size > MOST_WARPED else bonus
     return warped if merit(warped) + bonus > merit(plain) else plain
 
 
