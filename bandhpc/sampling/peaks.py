@@ -56,7 +56,7 @@ class Peaks:
         return slopes
 
     def added_to(self, reference: References, beta: float, z: Floats) -> References:
-        """The mixture of draws z (n, d), with a component more for each peak, as tempered to `beta`, where it is too thin."""
+        """The mixture for draws z (n, d) at `beta`, with a component more for each peak where it is too thin."""
         if not len(self.z):
             return reference
         centres, at_centres, sds = self.tempered(beta)

@@ -13,7 +13,7 @@ from bandhpc.storage import memo
 
 PLAIN_PIECE = 64  # for a Python function, or a matrix that one rank factors
 SLOW_PIECE = 4  # for a program, or whatever takes a group of ranks
-LEAST_BATCH = 128  # of a vectorised likelihood, worth a call of its own
+LEAST_BATCH, LEAST_EMULATED_BATCH = 128, 32  # of a vectorised likelihood, worth a call of its own
 _ON_LIKELIHOODS = Spending("likelihoods")
 
 # From points (rows x tiles, L, d) and each tile's generator: proposals, and their ln corrections.
@@ -78,7 +78,8 @@ class Target:
 
     def batches(self, points: int, most: int) -> int:
         """Into how many calls to split these points, for up to `most` groups of ranks to share."""
-        return min(ceil(points / LEAST_BATCH) if self.piece is None else points, most)
+        least = LEAST_EMULATED_BATCH if self.force else LEAST_BATCH
+        return min(ceil(points / least) if self.piece is None else points, most)
 
 
 @dataclass(frozen=True)

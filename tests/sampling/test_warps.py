@@ -102,3 +102,26 @@ def test_correlated_gaussians_are_seldom_warped(dimension):
         rng.standard_normal((300, dimension)) @ rng.normal(size=(dimension, dimension)) for _ in range(10)
     )
     assert sum(fit_warp(z, len(z)) is not None for z in samples) <= 3
+
+
+def test_a_funnel_s_slope_is_fitted_about_as_well_as_its_draws_allow():
+    """The least variance for the slope of ln of a normal's sd is 1 / (2 n); a fit to logarithms has about twice that."""
+    errors = []
+    for seed in range(150):
+        z = np.random.default_rng(seed).standard_normal((DRAWS, 6))
+        funnel(z)
+        ends = np.zeros((2, 6))
+        ends[:, -1] = [-1, 1]
+        errors.append(np.diff(fit_warp(z, DRAWS).log_volumes(ends))[0] / 2 - 5 * 0.5)
+    assert np.mean(np.square(errors)) < 1.4 * 5 / (2 * DRAWS)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_ridge_is_widened_only_towards_its_ends(seed):
+    z = np.random.default_rng(seed).standard_normal((DRAWS, 6))
+    ridge(z)
+    points = np.zeros((3, 6))
+    points[:, 1] = [0, 1, 4]
+    middle, near, far = fit_warp(z, DRAWS).log_volumes(points)
+    assert near - middle < 0.05
+    assert far - middle > 0.7
