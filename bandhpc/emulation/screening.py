@@ -69,6 +69,14 @@ def screen(runs: Runs) -> Screened:
     theta, outputs = runs.theta[rows], outputs[rows]
     varied_parameters, varied_outputs = _varies(theta), _varies(outputs)
     _require_enough(theta, varied_parameters, varied_outputs)
+    warnings += _remarks(runs, varied_parameters, varied_outputs, int(np.isnan(outputs).sum()))
+    noise = np.zeros_like(outputs) if runs.sd is None else runs.sd[rows] ** 2
+    return Screened(rows, theta, outputs, noise, varied_parameters, varied_outputs, warnings)
+
+
+def _remarks(runs: Runs, varied_parameters: Booleans, varied_outputs: Booleans, missing: int) -> list[str]:
+    """On the runs that are kept."""
+    warnings = []
     if not varied_parameters.all():
         names = listed_columns(np.flatnonzero(~varied_parameters), runs.parameters)
         warnings.append(
@@ -77,10 +85,9 @@ def screen(runs: Runs) -> Screened:
     if not varied_outputs.all():
         names = listed_columns(np.flatnonzero(~varied_outputs), runs.observables)
         warnings.append(f"Observable {names} is the same in every run, and is predicted as that constant.")
-    if missing := int(np.isnan(outputs).sum()):
+    if missing:
         warnings.append(f"{missing} missing outputs are imputed from the other outputs of their runs.")
-    noise = np.zeros_like(outputs) if runs.sd is None else runs.sd[rows] ** 2
-    return Screened(rows, theta, outputs, noise, varied_parameters, varied_outputs, warnings)
+    return warnings
 
 
 def junk_outputs(runs: Runs) -> Booleans:

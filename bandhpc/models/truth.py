@@ -57,7 +57,7 @@ class Truth:
         wanted = fitted if self._x is None else self._posterior.observer.predict_all(point, self._x)
         with naming_failures(model.label, model.prior.names):
             own = self._term.parts(general.points(point, fitted))
-        (whole, keys), size, only = general.covariance_at(point, fitted), wanted.mean.shape[1], np.arange(1)
+        whole, keys = general.covariance_at(point, fitted)
         if self._x is None:
             own += Parts.of(fitted.structure)
             if not whole.blocks and not whole.columns:
@@ -66,18 +66,9 @@ class Truth:
                 return Gaussian.structured(fitted.mean + share * (y - fitted.mean), Diagonal(variances))
             if len(point) > 1:
                 return None
-            prior = across = own.dense(only, size)[0]
+            prior = across = own.dense(np.arange(1), len(y))[0]
         else:
-            new = slice(len(y), len(y) + size)
-            band = np.broadcast_to(own.entries(only, new, slice(0, new.stop)), (1, size, new.stop))[0]
-            independent = own.variances_at(0, new.stop)
-            for row in np.flatnonzero(np.isinf(independent[new]))[:1]:
-                where = self._posterior.data.describe(int(row), self._x)
-                raise InputError(
-                    f"x: {model.label} has an infinite discrepancy at {where}, so it predicts nothing there."
-                )
-            across = band[:, : len(y)] + self._same * independent[: len(y)]
-            prior = band[:, new] + np.diag(independent[new]) + Parts.of(wanted.structure).dense(only, size)[0]
+            prior, across = self._at_new_points(own, wanted)
         with general.naming_bad_covariances(point):
             products = general.solver.products(np.vstack([across, y - fitted.mean])[None], whole, keys)[0][0]
         remaining = prior - products[:-1, :-1]
@@ -86,3 +77,17 @@ class Truth:
             raise ModelError(f"The errors of {model.label} are not positive semidefinite at {place}.")
         np.fill_diagonal(remaining, np.diagonal(remaining).clip(min=0))
         return Gaussian.structured(wanted.mean + products[:-1, -1], Dense(remaining[None]))
+
+    def _at_new_points(self, discrepancy: Parts, wanted: Gaussian) -> tuple[Floats, Floats]:
+        """The truth's covariance there, and that with the data. `discrepancy` has the data's points and then those."""
+        data, size, only = self._posterior.data, wanted.mean.shape[1], np.arange(1)
+        known, new = slice(len(data)), slice(len(data), len(data) + size)
+        band = np.broadcast_to(discrepancy.entries(only, new, slice(0, new.stop)), (1, size, new.stop))[0]
+        independent = discrepancy.variances_at(0, new.stop)
+        for row in np.flatnonzero(np.isinf(independent[new]))[:1]:
+            raise InputError(
+                f"x: {self._posterior.model.label} has an infinite discrepancy at {data.describe(int(row), self._x)}, "
+                "so it predicts nothing there."
+            )
+        prior = band[:, new] + np.diag(independent[new]) + Parts.of(wanted.structure).dense(only, size)[0]
+        return prior, band[:, known] + self._same * independent[known]
