@@ -16,7 +16,8 @@ EM_STEPS = 5
 PRICE_PER_PARAMETER = 1.0  # nats, as in Akaike's criterion
 WORTH_OF_REACH = 0.3  # nats a draw: a warp also holds where no draw has been yet
 THIN = 1.5  # nats by which a reference falls short of the posterior where it needs a patch
-MOST_PATCHES, PATCH_WEIGHT = 4, 0.1
+MOST_PATCHES, PATCH_WEIGHT = 4, 0.2
+PATCH_WIDENING = 1.6  # so that a patch reaches beyond its draws
 LEAST_WEIGHT = 0.02  # of an even share: a rare mode is still proposed now and then
 
 
@@ -97,9 +98,9 @@ def better(plain: References, warped: References, z: Floats, effective: float) -
 
 
 def patched(reference: References, z: Floats, log_likelihood: Floats, log_evidence: float) -> References:
-    """The posterior's mixture, with more components where the warm rungs' draws z (n, d) show it to be thin.
+    """The posterior's mixture, with more components where any rung's draws z (n, d) show it to be thin.
 
-    Those visit a light plateau or a side arm long before the cold walkers do.
+    Warm ones visit a light plateau or a side arm long before the cold walkers do.
     """
     if reference.weights.size == 1:
         return reference
@@ -109,7 +110,9 @@ def patched(reference: References, z: Floats, log_likelihood: Floats, log_eviden
         return reference
     w = reference.warps.forward(distinct[None])[0][0]
     patches = fit_reference(w, reference.shape(), len(w), MOST_PATCHES)
-    return reference.extended(PATCH_WEIGHT * patches.weights[0], patches.means[0], patches.factors[0])
+    return reference.extended(
+        PATCH_WEIGHT * patches.weights[0], patches.means[0], PATCH_WIDENING * patches.factors[0]
+    )
 
 
 def _price(dimension: int) -> float:

@@ -12,7 +12,7 @@ from bandhpc.sampling.rounds import calls_a_scan, run_round
 from bandhpc.sampling.schedule import FIRST_SCANS, Round
 from bandhpc.sampling.start import begin
 from bandhpc.sampling.state import Ladders, State, exact_state
-from bandhpc.sampling.tails import kurtosis
+from bandhpc.sampling.tails import kurtosis, tail_thinness
 from bandhpc.sampling.target import Calls, Target
 from bandhpc.sampling.trace import Trace
 from bandhpc.sampling.tuning import retune
@@ -73,7 +73,7 @@ class Sampler:
                 return self._run(state, round_, state.trace, state.diagnostics.before_tuning)
             # An emulator is smooth, so it has no funnel of its own.
             warps = None if self.target.force else state.settings.references.warps
-            before = Earlier.of(state.trace, state.diagnostics.evidence, warps)
+            before = Earlier.of(state.trace, state.diagnostics, warps)
             return self._run(state, round_, None, before)
 
     def _run(self, ladders: Ladders, round_: Round, earlier: Trace | None, before_tuning: Earlier) -> State:
@@ -86,6 +86,8 @@ class Sampler:
         betas = np.append(0.0, settings.betas)
         found = diagnose(trace, betas, plan.chains, team, before_tuning)
         found = replace(found, kurtosis=kurtosis(record, betas, trace, target))
+        if not target.force:  # which takes replicas into the tails whatever the reference is
+            found = replace(found, tail_thinness=tail_thinness(trace))
         replicas, calls = record.replicas, ladders.calls + record.calls
         following = round_.following(found, target, int(np.count_nonzero(settings.references.weights[-1])))
         _report(target, round_, found, calls)

@@ -50,6 +50,8 @@ class Round:
         )
         if components > FEW_COMPONENTS and max(found.kurtosis) > FAR_TAIL:
             mixed = mixed and max(self.stop, self.tuned_on) >= SCANS_FOR_A_FAR_TAIL
+        if found.spreading and self.tuned_on and not found.descending:
+            return Round.afresh(self.number + 1, max(self.stop, SCANS_FOR_A_FAR_TAIL), tuned_on=self.stop)
         if found.descending:  # it is tuning, and not time, that takes the chains down a funnel
             short = min(2 * self.stop, max(self.stop // 2, FIRST_SCANS * max(self.number // 3, 4)), LONGEST)
             return Round.afresh(self.number + 1, short, tuned_on=self.stop)

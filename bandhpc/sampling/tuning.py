@@ -37,10 +37,7 @@ def retune(
         )
         if row < rungs - 1:
             return fitted
-        z, at_z = (
-            record.visited[:, :rungs].reshape(-1, target.dimension),
-            record.at_visited[:, :rungs].ravel(),
-        )
+        z, at_z = record.visited.reshape(-1, target.dimension), record.at_visited.ravel()
         return replace(fitted, references=patched(fitted.references, z, at_z, diagnostics.evidence.value))
 
     # The cold rung, which has the most to fit, goes first.

@@ -22,6 +22,11 @@ MOST_DISAGREEMENT = 4.0  # between the two estimates of ln Z, in their joint err
 LEAST_SHIFT = 0.02  # of ln Z, to count at all
 DEEPEST, MOST_DEEPER = 0.002, 0.008  # shares of the draws in a funnel, before and after a tuning
 MOST_THINNESS = 0.4
+THIN_TAIL, BARE_TAIL = (
+    0.8,
+    1.3,
+)  # nats that call for another tuning, and that fail a run however often it is tuned
+MOST_TAIL_TUNINGS = 6
 LEAST_ESS_A_WALKER = 10
 MOST_SD_ERROR = 0.1  # as a share of the sd
 MOST_ESS_FOR_SD = 4  # times `ess`. A limit is needed, since a posterior need not have an sd
@@ -35,12 +40,14 @@ class Earlier:
 
     evidence: Estimate = UNKNOWN
     summit: float = np.inf  # in a funnel: the ln L that its deepest draws reached
+    tail_tunings: int = 0  # so far, that were called for by a thin tail
 
     @classmethod
-    def of(cls, trace: Trace, evidence: Estimate, warps: Warps | None) -> Earlier:
+    def of(cls, trace: Trace, found: Diagnostics, warps: Warps | None) -> Earlier:
+        earlier = cls(found.evidence, tail_tunings=found.before_tuning.tail_tunings + found.spreading)
         if warps is None or not warps.evens_a_funnel(trace.z.reshape(-1, trace.z.shape[-1])):
-            return cls(evidence)
-        return cls(evidence, float(np.quantile(trace.cold_log_likelihood, 1 - DEEPEST)))
+            return earlier
+        return replace(earlier, summit=float(np.quantile(trace.cold_log_likelihood, 1 - DEEPEST)))
 
     @property
     def in_funnel(self) -> bool:
@@ -66,6 +73,7 @@ class Diagnostics:
     deeper: float = 0.0  # the share of the draws that lie above that summit
     thinness: float = 0.0  # of the reference at a funnel's deepest draws
     kurtosis: tuple[float, ...] = ()  # of each parameter in its own units
+    tail_thinness: tuple[float, ...] = ()  # of the reference, in the worse tail of each parameter
 
     @property
     def evidence(self) -> Estimate:
@@ -76,6 +84,12 @@ class Diagnostics:
         """Whether the chains may have more of a funnel before them."""
         unsettled = self.shifted or self.deeper > MOST_DEEPER or self.thinness > MOST_THINNESS
         return self.before_tuning.in_funnel and unsettled
+
+    @property
+    def spreading(self) -> bool:
+        """Whether the chains may have more of a tail before them."""
+        allowed = THIN_TAIL if self.before_tuning.tail_tunings < MOST_TAIL_TUNINGS else BARE_TAIL
+        return max(self.tail_thinness, default=0.0) > allowed
 
     @property
     def shifted(self) -> bool:
@@ -126,6 +140,11 @@ class Diagnostics:
             found.append(
                 f"The {self.walkers} walkers have fewer than {LEAST_ESS_A_WALKER} effective draws each of "
                 f"{quoted[self.bulk_ess.argmin()]}, too few to have forgotten their start."
+            )
+        if self.spreading:
+            found.append(
+                f"The proposals cover a tail of {quoted[np.argmax(self.tail_thinness)]} too thinly, so the chains may "
+                "not have reached its end."
             )
         return found or self._uncertain_sds(ess, quoted)
 

@@ -105,7 +105,7 @@ def test_correlated_gaussians_are_seldom_warped(dimension):
 
 
 def test_a_funnel_s_slope_is_fitted_about_as_well_as_its_draws_allow():
-    """The least variance for the slope of ln of a normal's sd is 1 / (2 n); a fit to logarithms has about twice that."""
+    """The least variance for the slope of ln of a normal's sd is 1 / (2 n). A fit to logarithms has twice that."""
     errors = []
     for seed in range(150):
         z = np.random.default_rng(seed).standard_normal((DRAWS, 6))
