@@ -17,7 +17,7 @@ from bandhpc.calibration.problem import Problem
 from bandhpc.calibration.result import Result
 from bandhpc.core.arrays import Floats
 from bandhpc.core.data import Data
-from bandhpc.core.names import quoted
+from bandhpc.core.names import Names, quoted
 from bandhpc.core.version import __version__
 from bandhpc.models.evaluation import FAR_OUT
 from bandhpc.models.gaps import hidden_fits
@@ -25,6 +25,7 @@ from bandhpc.models.posterior import Posterior
 from bandhpc.models.truth import needs_matrices
 from bandhpc.parallel.memory import bytes_a_rank
 from bandhpc.parallel.team import Team
+from bandhpc.sampling.relabelling import lopsided
 from bandhpc.sampling.state import State
 from bandhpc.sampling.target import Calls
 from bandhpc.sampling.trace import as_chains
@@ -57,12 +58,14 @@ def conclude(
     """The result, and those of its warnings that more sampling would not mend. `brief` stores fewer predictions."""
     prior, plan, calls, posterior = problem.prior, state.plan, state.calls, problem.posterior
     log_likelihood = as_chains(state.trace.cold_log_likelihood, plan.chains)
-    z = problem.scores(as_chains(state.trace.z, plan.chains).reshape(log_likelihood.size, len(prior)))
+    sampled = as_chains(state.trace.z, plan.chains).reshape(log_likelihood.size, len(prior))
+    z = problem.scores(sampled)
     theta, normal_scores = prior.theta(z), prior.normal_scores(z)
     if prior.has_factor:
         log_likelihood = log_likelihood - prior.log_factor(z).reshape(log_likelihood.shape)
 
     flaws, warnings = _review(problem, z, theta, calls)
+    flaws += _missing_orders(state, sampled, prior.names)
 
     predictions, possible = None, state.diagnostics.evidence.value != -np.inf
     if finished and posterior and possible and not problem.refinement:
@@ -71,7 +74,9 @@ def conclude(
         with posterior.on(team):
             count = LEAST_PREDICTIONS if brief else count
             predictions = predict_at(theta, posterior, team, count=count, seed=plan.seed)
-        warnings += [] if brief or posterior.model.likelihood else _misfit(predictions, posterior.data)
+        warnings += (
+            [] if brief or flaws or posterior.model.likelihood else _misfit(predictions, posterior.data)
+        )
     columns = np.ascontiguousarray(theta.T).reshape(len(prior), *log_likelihood.shape)
     result = Result(
         name=problem.name,
@@ -109,6 +114,15 @@ def _review(problem: Problem, z: Floats, theta: Floats, calls: Calls) -> tuple[l
             "posterior and in ln Z."
         )
     return flaws, warnings
+
+
+def _missing_orders(state: State, sampled: Floats, names: Names) -> list[str]:
+    if not (swapped := lopsided(state.settings.peaks.symmetries, sampled, state.diagnostics.least_ess)):
+        return []
+    return [
+        f"Components can trade places, but the draws of {quoted(names[each] for each in swapped)} have only some "
+        "of their orders, so ln Z is too low. Put the components in order with a constraint."
+    ]
 
 
 def _model_settings(posterior: Posterior | None) -> dict[str, int | str]:

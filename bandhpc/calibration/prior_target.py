@@ -13,7 +13,12 @@ from bandhpc.sampling.target import Force, Stackable, Target
 def under_prior(target: Target, prior: Prior) -> Target:
     """From a likelihood of the parameters' scores. A point that is sampled has the scores `prior.copula.correlated`."""
     copula = prior.copula
-    target = replace(target, parameters=lambda independent: prior.theta(copula.correlated(independent)))
+    quantiles = prior.theta(np.tile([[-1.0], [0.0], [2.0]], len(prior)))
+    target = replace(
+        target,
+        parameters=lambda independent: prior.theta(copula.correlated(independent)),
+        kinds=tuple(np.unique(quantiles.T, axis=0, return_inverse=True)[1].tolist()),
+    )
     if prior.independent:
         return target
 

@@ -39,7 +39,8 @@ class Fit:
     box: Box
     points: Floats  # (m, p)
     failed: Floats  # likewise, of the runs that gave no output
-    wild_theta: Floats  # (w, p), of the runs that are far from what the others predict, fitted or not
+    wild_rows: tuple[int, ...]  # the runs that are far from what the others predict, fitted or not
+    wild_theta: Floats  # (w, p)
     wild_misses: Floats  # (w, n), by how much, in the outputs' own units
     scores: Floats  # (m, k)
     noise: Floats  # (m, k)
@@ -152,6 +153,7 @@ def completed(stored: Mapping[str, Any], prefix: str = "") -> dict[str, Any]:
         "transforms": ("none",) * size,
         "groups": ("",) * size,
         "failed": stored[f"{prefix}points"][:0],
+        "wild_rows": (),
         "wild_theta": stored[f"{prefix}points"][:0],
         "wild_misses": np.zeros((0, size)),
         "weights": np.zeros((count, 0)),

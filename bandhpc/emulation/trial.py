@@ -101,6 +101,7 @@ class Trial:
             box=scaled.box,
             points=scaled.points,
             failed=scaled.box.points(request.runs.theta[np.isnan(request.runs.outputs).all(axis=1)]),
+            wild_rows=tuple(wild),
             wild_theta=request.runs.theta[list(wild)],
             wild_misses=np.reshape(list(wild.values()), (len(wild), len(units))),
             scores=whole.scores[:, chosen].copy(),

@@ -8,9 +8,9 @@ within a gap of the run, and the best fit there is set against the posterior's o
 import numpy as np
 
 from bandhpc.core.arrays import Floats, evenly_spaced
-from bandhpc.core.predictor import describe_point
 from bandhpc.core.terms import Parts
 from bandhpc.emulation.emulator import Emulator
+from bandhpc.emulation.screening import listed_runs
 from bandhpc.models.posterior import Posterior
 
 MOST_RUNS = 12  # those whose misses the data would see best
@@ -19,7 +19,9 @@ GAP = 2.0  # in distances from a run to its neighbour
 STEPS = 6
 REACH = 4.0  # in normal scores
 LEAST_SHIFT = 2.0  # in the posterior's sds
+DECISIVE_GAIN = 5.0  # nats, for a fit that lies nearer than that
 COMPARED_DRAWS = 32
+ERROR_LEVELS = (-1.5, -0.5)  # normal scores at which the sampled parameters of the errors are tried too
 
 
 def hidden_fits(posterior: Posterior, theta: Floats) -> list[str]:
@@ -28,28 +30,32 @@ def hidden_fits(posterior: Posterior, theta: Floats) -> list[str]:
     if not isinstance(emulator, Emulator) or posterior.law or posterior.general.solver.distributed:
         return []
     fit, own = emulator.fit, len(model.prior)
-    if not len(fit.wild_theta):
+    if not fit.wild_rows:
         return []
     misses = fit.wild_misses[:, data.columns_in(fit.observables, len(fit.offset), model.label)]
-    worst = np.argsort(-np.linalg.norm(misses / data.sd, axis=1))[:MOST_RUNS]
+    runs = np.argsort(-np.linalg.norm(misses / data.sd, axis=1))[:MOST_RUNS]
     draws = evenly_spaced(theta, COMPARED_DRAWS)
     best = draws[(posterior.likelihood(draws) + posterior.prior.log_density(draws)).argmax()]
+    # A sampled discrepancy has grown to hide the misfit, and beside the feature it may be small.
+    levels = ERROR_LEVELS if len(best) > own else ()
+    errors = np.vstack([best, *(posterior.prior.theta(np.full((1, len(best)), each)) for each in levels)])
+    runs, errors = np.tile(runs, len(errors)), errors.repeat(len(runs), axis=0)
 
-    # The first climb is from the posterior, with no feature and no tether. The errors' parameters stay as they are.
-    starts, tethers = np.tile(best, (1 + len(worst), 1)), np.zeros((1 + len(worst), own))
-    starts[1:, model.columns] = fit.wild_theta[worst]
-    tethers[1:, model.columns] = fit.box.slopes(fit.wild_theta[worst]) / (GAP * np.median(emulator.gaps()))
-    ends, heights = _climb(posterior, starts, tethers, FEATURE * np.vstack([0 * misses[0], misses[worst]]))
-    shifted = (np.abs(ends - theta.mean(axis=0)) > LEAST_SHIFT * theta.std(axis=0))[:, :own].any(axis=1)
+    # The first climb is from the posterior, with no feature and no tether.
+    starts, tethers = np.vstack([best, errors]), np.zeros((1 + len(runs), own))
+    starts[1:, model.columns] = fit.wild_theta[runs]
+    tethers[1:, model.columns] = fit.box.slopes(fit.wild_theta[runs]) / (GAP * np.median(emulator.gaps()))
+    ends, heights = _climb(posterior, starts, tethers, FEATURE * np.vstack([0 * misses[0], misses[runs]]))
+    shifted = (np.abs(ends - theta.mean(axis=0)) > LEAST_SHIFT * theta.std(axis=0))[1:, :own].any(axis=1)
     # Each height has paid for its feature's freedom, through the determinant, and for its way from the run.
-    better = np.flatnonzero(shifted & (heights > heights[0]))
-    if not len(better):
+    gains = heights[1:] - heights[0] - np.where(shifted, 0.0, DECISIVE_GAIN)
+    if not gains.max() > 0:
         return []
-    place = describe_point(starts[better[heights[better].argmax()], :own], model.prior.names)
+    run = listed_runs(np.array([fit.wild_rows[runs[gains.argmax()]]]))
     return [
-        f"The run at {place} is far from what the others predict. If the simulator has a feature there that the runs "
-        "do not resolve, the data fit it better than they fit this posterior. Add runs around it, or remove it if it "
-        "is a fault."
+        f"The data fit better beside {run} than in this posterior, if the simulator has a feature there that the "
+        "runs do not resolve. Remove that run if it is a fault. Otherwise add runs around it until it is no longer "
+        "named as far from what the others predict, or calibrate the simulator itself."
     ]
 
 

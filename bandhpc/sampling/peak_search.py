@@ -4,7 +4,7 @@ A narrow mode can hold much of the posterior and yet weigh next to nothing at ev
 tempering alone takes thousands of round trips to find it. A climb needs only to start in its basin.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields
 
 import numpy as np
@@ -68,9 +68,23 @@ def find_peaks(
                 break
             climbing = ~climbers.settled
             climbers.put(climbing, _climb(climbers.take(climbing), height, first=step == 0))
-            climbers = _distinct(climbers, height, max(starts >> (step + 1), MOST_PEAKS))
-        covariances = _measured(climbers, height) if len(climbers.z) > 1 else climbers.covariances
+            most = max(starts >> (step + 1), MOST_PEAKS)
+            climbers = climbers.take(_distinct(climbers.z, climbers.heights, height, most))
+        covariances = _measured(climbers, height) if len(climbers.z) >= least_peaks else climbers.covariances
     return Peaks.at(climbers.z, climbers.heights, covariances)
+
+
+def merged(log_likelihood: Height, parts: Sequence[Peaks]) -> Peaks:
+    """The heaviest of all these peaks, each only once."""
+    z, at_z, covariances = (
+        np.concatenate([getattr(part, name) for part in parts])
+        for name in ("z", "log_likelihood", "covariances")
+    )
+    heights = at_z + log_prior(z)
+    rows = _distinct(z, heights, lambda points: log_likelihood(points) + log_prior(points), len(z))
+    log_masses = heights[rows] + np.linalg.slogdet(covariances[rows])[1] / 2
+    rows = rows[np.argsort(-log_masses, kind="stable")[:MOST_PEAKS]]
+    return Peaks.at(z[rows], heights[rows], covariances[rows])
 
 
 def _measured(climbers: _Climbers, height: Height) -> Floats:
@@ -138,16 +152,16 @@ def _updated(covariances: Floats, steps: Floats, changes: Floats) -> Floats:
     )
 
 
-def _distinct(climbers: _Climbers, height: Height, most: int) -> _Climbers:
-    """Those that a valley parts from their nearest better neighbour; at most `most`, the most isolated."""
-    if len(climbers.z) == 1:
-        return climbers
-    neighbours, distances = _nearest_better(climbers.z, climbers.heights)
+def _distinct(z: Floats, heights: Floats, height: Height, most: int) -> Integers:
+    """The points that a valley parts from their nearest better neighbour; at most `most`, the most isolated."""
+    if len(z) == 1:
+        return np.arange(1)
+    neighbours, distances = _nearest_better(z, heights)
     best, *others = np.argsort(-distances, kind="stable")[:most]
-    z = climbers.z[others, None]
-    between = height(z + VALLEY_FRACTIONS[:, None] * (climbers.z[neighbours[others], None] - z))
-    parted = between.min(axis=1) < climbers.heights[others] - SETTLED_GAIN
-    return climbers.take(np.append(best, np.array(others)[parted]))
+    ends = z[others, None]
+    between = height(ends + VALLEY_FRACTIONS[:, None] * (z[neighbours[others], None] - ends))
+    parted = between.min(axis=1) < heights[others] - SETTLED_GAIN
+    return np.append(best, np.array(others)[parted])
 
 
 def _nearest_better(points: Floats, heights: Floats) -> tuple[Integers, Floats]:

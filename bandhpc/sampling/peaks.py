@@ -1,12 +1,13 @@
 """Modes that are known from climbing, and how a reference is made to cover them."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.special import log_softmax, softmax
 
 from bandhpc.core.arrays import Floats, evenly_spaced
 from bandhpc.sampling.reference import References
+from bandhpc.sampling.relabelling import Order
 from bandhpc.sampling.target import log_prior
 
 LEAST_LOG_MASS = -14.0
@@ -23,6 +24,7 @@ class Peaks:
     log_likelihood: Floats  # (M,)
     axes: Floats  # (M, d, d), in columns
     curvatures: Floats  # (M, d), of -ln L along those axes
+    symmetries: tuple[Order, ...] = ()  # relabellings that take each mode to another, or to itself
 
     @classmethod
     def none(cls, dimension: int) -> Peaks:
@@ -40,6 +42,14 @@ class Peaks:
         variances = variances.clip(1e-24, 1.0)
         kept = log_softmax(heights + np.log(variances).sum(axis=1) / 2) > LEAST_LOG_MASS
         return cls(z[kept], (heights - log_prior(z))[kept], axes[kept], 1 / variances[kept] - 1)
+
+    @property
+    def covariances(self) -> Floats:
+        covariances: Floats = self.axes / (1 + self.curvatures[:, None]) @ self.axes.mT
+        return covariances
+
+    def relabelled(self, order: Order) -> Peaks:
+        return replace(self, z=self.z[:, list(order)], axes=self.axes[:, list(order)])
 
     def tempered(self, beta: float) -> tuple[Floats, Floats, Floats]:
         """Each mode's centre at this beta, ln L there, and its sds along the axes."""

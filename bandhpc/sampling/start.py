@@ -1,6 +1,7 @@
 """The start of a run: draws from the prior, a search for modes among them, and a first ladder."""
 
 import logging
+from collections.abc import Sequence
 from dataclasses import replace
 from math import ceil, prod
 
@@ -14,13 +15,15 @@ from bandhpc.sampling.adaptation import first_settings
 from bandhpc.sampling.annealing import Particles, anneal
 from bandhpc.sampling.first_rungs import Rung, first_ladder
 from bandhpc.sampling.laplace import fit_mode, gaussian_rungs
-from bandhpc.sampling.peak_search import find_peaks
+from bandhpc.sampling.peak_search import MOST_PEAKS, find_peaks, merged
 from bandhpc.sampling.peaks import Peaks
 from bandhpc.sampling.plan import Plan, Purpose, stream
+from bandhpc.sampling.relabelling import Order, symmetries
 from bandhpc.sampling.state import Ladders
 from bandhpc.sampling.target import Calls, CountedLikelihood, Target
 
 MOST_PRIOR_DRAWS = 100_000
+MOST_SEARCHES, MOST_IDLE_SEARCHES = 6, 2
 
 logger = logging.getLogger(__name__)
 
@@ -32,7 +35,12 @@ def begin(target: Target, plan: Plan, team: Team, max_calls: int) -> tuple[Ladde
     particles = prod(shape)
     draws = max(min(512 * _effort(target), max_calls // 8), particles)
     z, at_z = _draw_prior(likelihood, target, plan, (draws, target.dimension), particles // 4)
-    peaks, worth_covering = _search(likelihood, target, z, at_z, max_calls)
+    best = np.argsort(at_z)[-2:]
+    orders = symmetries(likelihood, target.kinds, z[best], at_z[best])
+    peaks, worth_covering = _search(likelihood, target, z, at_z, max_calls, even_one=bool(orders))
+    peaks = _search_again(likelihood, target, plan, _with_copies(likelihood, peaks, orders), draws, max_calls)
+    peaks = _with_copies(likelihood, peaks, orders)
+    logger.info("The search for modes found %d in %d calls", len(peaks.z), likelihood.calls.total)
 
     settings, rng = first_settings(target), stream(plan.seed, Purpose.START, 1)
     cold_end: list[Rung] = []
@@ -40,8 +48,8 @@ def begin(target: Target, plan: Plan, team: Team, max_calls: int) -> tuple[Ladde
     if len(peaks.z) == 1 and (fitted := fit_mode(likelihood, peaks, rng)):
         settings = replace(settings, peaks=fitted)
         cold_end, tuned = gaussian_rungs(likelihood, target, settings, shape, rng)
-    elif worth_covering:
-        settings = replace(settings, peaks=peaks)
+    elif worth_covering or len(peaks.z) > 1:
+        settings = replace(settings, peaks=replace(peaks, symmetries=orders))
 
     chosen = np.sort(np.arange(particles) % len(z)).reshape(1, *shape)
     hot = Particles(z[chosen], at_z[chosen], likelihood.calls)
@@ -60,19 +68,50 @@ def _particles_a_ladder(target: Target, plan: Plan) -> int:
 
 
 def _search(
-    likelihood: _SharedLikelihood, target: Target, z: Floats, at_z: Floats, max_calls: int
+    likelihood: _SharedLikelihood, target: Target, z: Floats, at_z: Floats, max_calls: int, *, even_one: bool
 ) -> tuple[Peaks, bool]:
-    """The modes that climbs from these prior draws reach, and whether tempering alone might miss one."""
+    """The modes that climbs from these prior draws reach, and whether tempering alone might miss one.
+
+    With `even_one`, a lone mode is climbed to its top too.
+    """
     dimension, best_drawn = target.dimension, at_z.max()
     starts = min(32 * _effort(target), max_calls // (16 * (dimension + 7)) + 1)
     most_steps = 12 if target.force else 12 + 3 * dimension
     if target.landmarks is not None:
         z, at_z = np.vstack([z, target.landmarks]), np.append(at_z, likelihood(target.landmarks))
     # Even a lone peak may be missed, if it towers over every draw from the prior.
-    least = 1 if at_z.max() > best_drawn + dimension else 2
+    least = 1 if even_one or at_z.max() > best_drawn + dimension else 2
     peaks = find_peaks(likelihood, z, at_z, starts=starts, most_steps=most_steps, least_peaks=least)
-    logger.info("The search for modes found %d in %d calls", len(peaks.z), likelihood.calls.total)
     return peaks, len(peaks.z) >= least
+
+
+def _search_again(
+    likelihood: _SharedLikelihood, target: Target, plan: Plan, peaks: Peaks, draws: int, max_calls: int
+) -> Peaks:
+    """Where several modes were found, others were likely missed. So it goes on until searches stop adding any."""
+    idle = 0
+    for search in range(MOST_SEARCHES - 1):
+        affordable = likelihood.calls.total < max_calls // 4 and not (target.force or target.dear)
+        if not (
+            affordable and len(peaks.z) < MOST_PEAKS and idle < min(len(peaks.z) - 1, MOST_IDLE_SEARCHES)
+        ):
+            break
+        z = stream(plan.seed, Purpose.START, 2, search).standard_normal((draws, target.dimension))
+        at_z = likelihood(z)
+        if (allowed := at_z > -np.inf).any():
+            found, _ = _search(likelihood, target, z[allowed], at_z[allowed], max_calls, even_one=True)
+            more = merged(likelihood, [peaks, found])
+            peaks, idle = more, 0 if len(more.z) > len(peaks.z) else idle + 1
+    return peaks
+
+
+def _with_copies(likelihood: _SharedLikelihood, peaks: Peaks, orders: Sequence[Order]) -> Peaks:
+    """And all that these relabellings make of them."""
+    while orders:
+        count, peaks = len(peaks.z), merged(likelihood, [peaks, *map(peaks.relabelled, orders)])
+        if len(peaks.z) <= count:
+            break
+    return peaks
 
 
 class _SharedLikelihood:

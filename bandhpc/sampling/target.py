@@ -74,6 +74,7 @@ class Target:
     piece: int | None = None  # where each point takes its own time: the most to evaluate without a save
     moves: tuple[Move, ...] = ()  # beside the sampler's own
     parameters: Callable[[Floats], Floats] = np.asarray  # at points (n, d): those whose sds will be quoted
+    kinds: tuple[int, ...] = ()  # a number a coordinate, which is the same where their priors are
     label: str = ""  # opens its lines in the log, where there are several targets
 
     def batches(self, points: int, most: int) -> int:

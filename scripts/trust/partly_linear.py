@@ -64,6 +64,25 @@ def schools(count: int, edge: float = 150) -> Known:
     return _solved(log_likelihood, prior, (taus[:, None], log_masses), linear, (y, errors), neck)
 
 
+def scores(count: int) -> Known:
+    """A hierarchy in non-centred form. Its groups are well measured, so their scores close in as tau grows."""
+    rng, spread = np.random.default_rng(0), stats.halfnorm(0, 2)
+    errors = np.linspace(0.1, 1, count)
+    y = rng.normal(1, np.hypot(0.7, errors))
+
+    def log_likelihood(x: Floats) -> Floats:
+        return normal(y, x[:, 1:2] + x[:, :1] * x[:, 2:], errors)
+
+    prior = {"tau": spread, "mu": stats.norm(0, 3)} | {
+        f"score{index}": stats.norm() for index in range(count)
+    }
+    taus = _midpoints(0, 12, 2400)
+    designs = taus[:, None, None] * np.eye(count + 1)[1:]
+    designs[:, :, 0] = 1
+    grid, factors = (taus[:, None], spread.logpdf(taus) + np.log(12 / 2400)), np.diag([3.0] + [1.0] * count)
+    return _solved(log_likelihood, prior, grid, (factors, designs), (y, errors), {})
+
+
 def decays(sd: float = 0.06) -> Known:
     """Two exponentials, in either order. On a light plateau, one is so fast that only the first point sees it."""
     times, reach = np.linspace(0, 10, 21), np.log(100)

@@ -1,12 +1,12 @@
 """Hard posteriors with exact answers, in NumPy and SciPy alone, so that any sampler can be put to them."""
 
 from collections.abc import Callable
-from itertools import product
+from itertools import permutations, product
 from typing import Any
 
 import numpy as np
 from known import Floats, Known, Prior, Region, alike, box, normal
-from partly_linear import decays, schools
+from partly_linear import decays, schools, scores
 from scipy import stats
 from scipy.special import erf, logsumexp
 
@@ -120,6 +120,27 @@ def lattice() -> Known:
     return Known(log_likelihood, box(2, 5), np.log(25 / 100), np.zeros(2), sd, draws, modes)
 
 
+def labels(count: int, width: float = 0.05) -> Known:
+    """`count` components of three parameters each, in any order."""
+    parts = np.column_stack([np.linspace(1, 9, count), np.linspace(2, 3, count), np.linspace(4, 1, count)])
+    centres, edges = (
+        np.array([np.concatenate(order) for order in permutations(parts)]),
+        np.array([10.0, 5.0, 6.0]),
+    )
+
+    def log_likelihood(x: Floats) -> Floats:
+        return logsumexp(normal(x[:, None], centres, width), axis=1)
+
+    def draws(rng: np.random.Generator, size: int) -> Floats:
+        return rng.normal(rng.choice(centres, size), width)
+
+    prior = {f"x{index}": stats.uniform(0, edge) for index, edge in enumerate(np.tile(edges, count))}
+    log_evidence = np.log(len(centres)) - count * np.log(edges).sum()
+    return Known(
+        log_likelihood, prior, log_evidence, centres.mean(axis=0), np.hypot(centres.std(axis=0), width), draws
+    )
+
+
 def ring(radius: float = 2, width: float = 0.05) -> Known:
     def log_likelihood(x: Floats) -> Floats:
         return normal(np.hypot(*x.T)[:, None], radius, width)
@@ -205,6 +226,8 @@ POSTERIORS = {
     "funnel-10": funnel(10),
     "schools-6": schools(4),
     "schools-10": schools(8),
+    "scores-10": scores(8),
+    "labels-9": labels(3),
     "decays-4": decays(),
     "modes-2": far_modes(2, 0.05, 0.5),
     "modes-10": far_modes(10, 0.3, 0.6),

@@ -42,8 +42,8 @@ def complaint(model, data):
 def test_data_from_the_peak_fail_the_verdict_and_a_run_on_it_is_named(seed):
     data = data_at(PEAK, seed)
     said = complaint(bh.Model(bh.emulate(touching_runs(seed), data=data), PRIOR), data)
-    place = [float(re.search(rf"\b{name} ?= ?([\d.]*\d)", said)[1]) for name in "ab"]
-    assert place == pytest.approx(PEAK[:2], abs=3 * WIDTH)
+    named = int(re.search(r"beside run (\d+) ", said)[1])
+    assert touching_runs(seed).theta[named, :2] == pytest.approx(PEAK[:2], abs=3 * WIDTH)
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -67,3 +67,14 @@ def test_discrepancy_that_could_stand_for_the_peak_leaves_nothing_to_gain():
     discrepancy = bh.Discrepancy(cov=np.outer(np.cos(X), np.cos(X)))
     emulator = bh.emulate(touching_runs(0), data=data)
     assert not complaint(bh.Model(emulator, PRIOR, discrepancy=discrepancy), data)
+
+
+def test_sampled_discrepancy_does_not_hide_a_tall_peak():
+    def taller(theta):
+        a, b = theta.T[:2, :, None]
+        peak = np.exp(-((a - PEAK[0]) ** 2 + (b - PEAK[1]) ** 2) / (2 * WIDTH**2))
+        return simulator(theta) + peak * np.sin(6 * X)
+
+    theta, data = touching_runs(0).theta, bh.Data(taller(PEAK[None])[0], sd=SD, x=X)
+    emulator = bh.emulate(bh.Runs(theta, taller(theta)), data=data)
+    assert complaint(bh.Model(emulator, PRIOR, discrepancy=bh.GPDiscrepancy()), data)

@@ -5,10 +5,13 @@ import pytest
 from posteriors import POSTERIORS
 
 import bandhpc as bh
+from bandhpc.parallel.team import open_team
 from bandhpc.sampling.adaptation import adapt_shapes, first_settings
 from bandhpc.sampling.peak_search import find_peaks
 from bandhpc.sampling.peaks import LEAST_SHARE, MOST_SHARE, Peaks
+from bandhpc.sampling.plan import Plan
 from bandhpc.sampling.reference import References
+from bandhpc.sampling.start import begin
 from bandhpc.sampling.target import Target
 
 
@@ -63,3 +66,17 @@ def test_a_spike_on_a_base_is_not_taken_for_a_funnel():
     for seed in range(8):
         z = prior.scores_and_log_slopes(known.draws(np.random.default_rng(seed), 2000))[0]
         assert not adapt_shapes(first_settings(target), target, z, 1000).references.warps
+
+
+def test_the_search_is_repeated_until_it_stops_finding_modes():
+    """Most of these modes have basins that a single search of 4096 draws often misses."""
+    rng = np.random.default_rng(0)
+    centres, widths = rng.uniform(-1, 1, (5, 8)), np.array([0.1, 0.1, 0.055, 0.055, 0.055])
+
+    def log_likelihood(z):
+        squares = ((z[:, None] - centres) ** 2).sum(axis=2)
+        return np.logaddexp.reduce(-squares / (2 * widths**2) - 8 * np.log(widths), axis=1)
+
+    with open_team(None) as team:
+        starts = [begin(Target(8, log_likelihood), Plan(seed, 4, 8, 2), team, 10**7) for seed in range(4)]
+    assert [len(ladders.settings.peaks.z) for ladders, _ in starts] == [5] * 4

@@ -1,13 +1,14 @@
-"""The kurtosis that the verdict rests on."""
+"""What the verdict knows of the tails."""
 
 from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from posteriors import POSTERIORS
 from scipy import stats
 
 import bandhpc as bh
-from bandhpc.sampling.tails import kurtosis
+from bandhpc.sampling.tails import kurtosis, tail_thinness
 from bandhpc.sampling.target import Target
 from bandhpc.sampling.trace import Trace
 
@@ -34,3 +35,22 @@ def test_kurtosis_is_that_of_the_parameters_and_not_of_the_samplers_coordinates(
     prior = {"flat": stats.uniform(), "peaked": stats.laplace()}
     result = bh.sample(lambda theta: np.zeros(len(theta)), prior, seed=1, ess=20_000)
     assert result.diagnostics.kurtosis == pytest.approx([1.8, 6.0], rel=0.3)
+
+
+@pytest.mark.parametrize(("edge", "thin"), [(np.inf, True), (1.0, False)])
+def test_weights_that_rise_into_a_tail_are_noticed_and_those_at_an_edge_are_not(edge, thin):
+    z = np.random.default_rng(0).standard_normal((50, 8, 16, 2))
+    z[..., 1] = np.minimum(z[..., 1], edge)
+    weights = 2.0 * (z[..., 1] >= np.quantile(z[..., 1], 0.98))
+    first, second = tail_thinness(Trace(z, weights, weights, weights, 50, 1, 0))
+    assert first < 0.8
+    assert second == pytest.approx(2.0) if thin else second < 0.8
+
+
+def test_a_non_centred_hierarchy_reaches_the_tail_of_its_spread():
+    known = POSTERIORS["scores-10"]
+    far = np.quantile(known.draws(np.random.default_rng(0), 100_000)[:, 0], 0.97)
+    shares = [
+        (bh.sample(known.log_likelihood, known.prior, seed=seed).theta[:, 0] > far).mean() for seed in (1, 2)
+    ]
+    assert np.mean(shares) == pytest.approx(0.03, abs=0.012)

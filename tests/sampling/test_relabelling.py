@@ -1,0 +1,75 @@
+"""Components that can trade places: every order is found, or else the verdict says that some are missing."""
+
+from math import factorial
+
+import numpy as np
+import pytest
+from posteriors import labels
+from scipy import stats
+
+import bandhpc as bh
+from bandhpc.sampling.relabelling import lopsided, symmetries
+
+X = np.linspace(0, 10, 50)
+ROLES = {"height": stats.lognorm(1), "place": stats.uniform(0, 10), "width": stats.lognorm(0.7, scale=0.5)}
+
+
+def peaks(theta):
+    heights, places, widths = theta.reshape(len(theta), -1, 3).T[..., None]
+    return (heights * np.exp(-(((X - places) / widths) ** 2) / 2)).sum(axis=0)
+
+
+def group(orders, size):
+    found = {tuple(range(size))}
+    while (more := {tuple(np.take(each, order)) for each in found for order in orders}) - found:
+        found |= more
+    return found
+
+
+@pytest.mark.parametrize("count", [2, 3, 4])
+@pytest.mark.parametrize("by_role", [False, True])
+@pytest.mark.parametrize("kinds", [(0, 1), (0, 0)])
+@pytest.mark.parametrize("background_first", [False, True])
+def test_every_order_is_found_however_the_parameters_are_listed(count, by_role, kinds, background_first):
+    columns = np.arange(2 * count) + background_first
+    table = columns.reshape(2, count) if by_role else columns.reshape(count, 2).T
+    own, background = np.zeros(2 * count + 1, dtype=int), 0 if background_first else -1
+    own[table[1]] = kinds[1]  # the background shares the prior of the first role
+
+    def log_likelihood(z):
+        return (np.exp(z[..., table[0]]) * np.sin(z[..., table[1]])).sum(axis=-1) + z[..., background] ** 3
+
+    z = np.random.default_rng(count).standard_normal((2, len(own)))
+    orders = symmetries(log_likelihood, own, z, log_likelihood(z))
+    assert len(group(orders, len(own))) == factorial(count)
+    assert not symmetries(
+        lambda z: z @ np.sqrt(1 + np.arange(len(own))), own, z, z @ np.sqrt(1 + np.arange(len(own)))
+    )
+
+
+def test_three_peaks_have_the_evidence_of_one_order():
+    """A constraint is renormalised, so ordering the components must leave ln Z as it is."""
+    y = peaks(np.array([[1, 2, 0.3, 2, 5, 0.6, 0.7, 8, 0.4]]))[0]
+    prior = {f"{role}{index}": each for index in range(3) for role, each in ROLES.items()}
+
+    def log_likelihood(theta):
+        return -(((peaks(theta) - y) / 0.08) ** 2).sum(axis=1) / 2
+
+    free = bh.sample(log_likelihood, prior, seed=1)
+    ordered = bh.sample(log_likelihood, bh.Prior(prior, constraints="place0 < place1 < place2"), seed=1)
+    assert free.converged
+    assert len(np.unique(np.argsort(free.theta[:, 1::3]), axis=0)) == 6
+    assert free.log_evidence == pytest.approx(ordered.log_evidence, abs=0.15)
+
+
+def test_more_orders_than_can_be_held_are_never_passed_over_in_silence():
+    known = labels(5)
+    result = bh.sample(known.log_likelihood, known.prior, seed=1, max_calls=60_000)
+    assert not result.converged
+    assert any("trade places" in each for each in result.warnings)
+
+
+def test_draws_are_lopsided_only_beyond_their_own_noise():
+    z = np.random.default_rng(0).standard_normal((2000, 3)) + np.array([0.0, 0.6, 5.0])
+    assert lopsided([(1, 0, 2)], z, 2000) == [0, 1]
+    assert lopsided([(1, 0, 2)], z, 50) == []
