@@ -20,7 +20,15 @@ def symmetries(
     log_likelihood: Callable[[Floats], Floats], kinds: Sequence[int], z: Floats, at_z: Floats
 ) -> tuple[Order, ...]:
     """The relabellings that leave ln L as it is at the points z (n, d). Parameters of one kind have one prior."""
-    if not (orders := _candidates(np.array(kinds))):
+    hopeful = holding(log_likelihood, _candidates(np.array(kinds)), z[:1], at_z[:1])
+    return holding(log_likelihood, hopeful, z, at_z)
+
+
+def holding(
+    log_likelihood: Callable[[Floats], Floats], orders: Sequence[Order], z: Floats, at_z: Floats
+) -> tuple[Order, ...]:
+    """Those of these that do."""
+    if not orders:
         return ()
     same = np.isclose(log_likelihood(z[:, orders]), at_z[:, None], rtol=1e-10, atol=1e-8).all(axis=0)
     return tuple(order for order, holds in zip(orders, same, strict=True) if holds)

@@ -18,11 +18,12 @@ from bandhpc.sampling.laplace import fit_mode, gaussian_rungs
 from bandhpc.sampling.peak_search import MOST_PEAKS, find_peaks, merged
 from bandhpc.sampling.peaks import Peaks
 from bandhpc.sampling.plan import Plan, Purpose, stream
-from bandhpc.sampling.relabelling import Order, symmetries
+from bandhpc.sampling.relabelling import Order, holding, symmetries
 from bandhpc.sampling.state import Ladders
 from bandhpc.sampling.target import Calls, CountedLikelihood, Target
 
 MOST_PRIOR_DRAWS = 100_000
+POINTS_FOR_SYMMETRY = 32  # since a constraint may break it at only some
 MOST_SEARCHES, MOST_IDLE_SEARCHES = 6, 2
 
 logger = logging.getLogger(__name__)
@@ -35,11 +36,11 @@ def begin(target: Target, plan: Plan, team: Team, max_calls: int) -> tuple[Ladde
     particles = prod(shape)
     draws = max(min(512 * _effort(target), max_calls // 8), particles)
     z, at_z = _draw_prior(likelihood, target, plan, (draws, target.dimension), particles // 4)
-    best = np.argsort(at_z)[-2:]
+    best = np.argsort(-at_z)[:POINTS_FOR_SYMMETRY]
     orders = symmetries(likelihood, target.kinds, z[best], at_z[best])
     peaks, worth_covering = _search(likelihood, target, z, at_z, max_calls, even_one=bool(orders))
-    peaks = _search_again(likelihood, target, plan, _with_copies(likelihood, peaks, orders), draws, max_calls)
     peaks = _with_copies(likelihood, peaks, orders)
+    peaks = _with_copies(likelihood, _search_again(likelihood, target, plan, peaks, draws, max_calls), orders)
     logger.info("The search for modes found %d in %d calls", len(peaks.z), likelihood.calls.total)
 
     settings, rng = first_settings(target), stream(plan.seed, Purpose.START, 1)
@@ -49,7 +50,7 @@ def begin(target: Target, plan: Plan, team: Team, max_calls: int) -> tuple[Ladde
         settings = replace(settings, peaks=fitted)
         cold_end, tuned = gaussian_rungs(likelihood, target, settings, shape, rng)
     elif worth_covering or len(peaks.z) > 1:
-        settings = replace(settings, peaks=replace(peaks, symmetries=orders))
+        settings = replace(settings, peaks=peaks)
 
     chosen = np.sort(np.arange(particles) % len(z)).reshape(1, *shape)
     hot = Particles(z[chosen], at_z[chosen], likelihood.calls)
@@ -106,12 +107,11 @@ def _search_again(
 
 
 def _with_copies(likelihood: _SharedLikelihood, peaks: Peaks, orders: Sequence[Order]) -> Peaks:
-    """And all that these relabellings make of them."""
-    while orders:
+    """And all that these relabellings make of them, as far as those hold at the peaks too."""
+    count = 0
+    while (orders := holding(likelihood, orders, peaks.z, peaks.log_likelihood)) and len(peaks.z) > count:
         count, peaks = len(peaks.z), merged(likelihood, [peaks, *map(peaks.relabelled, orders)])
-        if len(peaks.z) <= count:
-            break
-    return peaks
+    return replace(peaks, symmetries=orders)
 
 
 class _SharedLikelihood:

@@ -73,3 +73,15 @@ def test_draws_are_lopsided_only_beyond_their_own_noise():
     z = np.random.default_rng(0).standard_normal((2000, 3)) + np.array([0.0, 0.6, 5.0])
     assert lopsided([(1, 0, 2)], z, 2000) == [0, 1]
     assert lopsided([(1, 0, 2)], z, 50) == []
+
+
+def test_a_copy_that_a_small_hole_in_the_likelihood_removes_is_not_demanded():
+    known = labels(2)
+    gone = known.draws(np.random.default_rng(0), 1)[0]
+
+    def log_likelihood(theta):
+        return np.where(np.abs(theta - gone).max(axis=1) < 0.6, -np.inf, known.log_likelihood(theta))
+
+    result = bh.sample(log_likelihood, known.prior, seed=1)
+    assert not any("trade places" in each for each in result.warnings)
+    assert result.log_evidence == pytest.approx(known.log_evidence - np.log(2), abs=0.15)
