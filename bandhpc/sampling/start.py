@@ -1,7 +1,6 @@
 """The start of a run: draws from the prior, a search for modes among them, and a first ladder."""
 
 import logging
-from collections.abc import Sequence
 from dataclasses import replace
 from math import ceil, prod
 
@@ -106,7 +105,7 @@ def _search_again(
     return peaks
 
 
-def _with_copies(likelihood: _SharedLikelihood, peaks: Peaks, orders: Sequence[Order]) -> Peaks:
+def _with_copies(likelihood: _SharedLikelihood, peaks: Peaks, orders: tuple[Order, ...]) -> Peaks:
     """And all that these relabellings make of them, as far as those hold at the peaks too."""
     count = 0
     while (orders := holding(likelihood, orders, peaks.z, peaks.log_likelihood)) and len(peaks.z) > count:
