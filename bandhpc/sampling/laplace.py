@@ -17,7 +17,7 @@ from bandhpc.sampling.ladder import betas_for_gaussian
 from bandhpc.sampling.peaks import Peaks
 from bandhpc.sampling.reference import References
 from bandhpc.sampling.settings import Settings
-from bandhpc.sampling.target import Target, log_prior
+from bandhpc.sampling.target import Target, height_under, log_prior
 
 MOST_DIMENSIONS = 60  # a Hessian takes d^2 calls
 MOST_STEPS = 8
@@ -33,10 +33,7 @@ def fit_mode(
     log_likelihood: Callable[[Floats], Floats], near: Peaks, rng: np.random.Generator
 ) -> Peaks | None:
     """By Newton's method from the one peak of `near`. None if draws from the fit do not bear it out."""
-
-    def height(points: Floats) -> Floats:
-        return log_likelihood(points) + log_prior(points)
-
+    height = height_under(log_likelihood)
     z, frame = near.z[0], near.axes[0] / np.sqrt(1 + near.curvatures[0])
     if len(z) > MOST_DIMENSIONS:
         return None

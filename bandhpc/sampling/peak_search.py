@@ -12,7 +12,7 @@ from scipy.special import ndtr
 
 from bandhpc.core.arrays import Booleans, Floats, Integers
 from bandhpc.sampling.peaks import Peaks
-from bandhpc.sampling.target import log_prior
+from bandhpc.sampling.target import height_under, log_prior
 
 MOST_PEAKS = 32
 DIFFERENCE = 1e-6
@@ -51,10 +51,7 @@ def find_peaks(
 
     The climbs end early once fewer than `least_peaks` are left.
     """
-
-    def height(points: Floats) -> Floats:
-        return log_likelihood(points) + log_prior(points)
-
+    height = height_under(log_likelihood)
     # A draw that is far from any better one is likely to lie in a basin of its own.
     chosen = np.argsort(-_nearest_better(ndtr(z).astype(np.float32), at_z)[1], kind="stable")[:starts]
     z, (count, dimension) = z[chosen], z[chosen].shape
@@ -81,7 +78,7 @@ def merged(log_likelihood: Height, parts: Sequence[Peaks]) -> Peaks:
         for name in ("z", "log_likelihood", "covariances")
     )
     heights = at_z + log_prior(z)
-    rows = _distinct(z, heights, lambda points: log_likelihood(points) + log_prior(points), len(z))
+    rows = _distinct(z, heights, height_under(log_likelihood), len(z))
     log_masses = heights[rows] + np.linalg.slogdet(covariances[rows])[1] / 2
     rows = rows[np.argsort(-log_masses, kind="stable")[:MOST_PEAKS]]
     return Peaks.at(z[rows], heights[rows], covariances[rows])

@@ -144,3 +144,8 @@ def log_prior(z: Floats) -> Floats:
     """Up to its constant."""
     densities: Floats = np.vecdot(z, z) * -0.5
     return densities
+
+
+def height_under(log_likelihood: Callable[[Floats], Floats]) -> Callable[[Floats], Floats]:
+    """ln of prior times likelihood, as a function of z."""
+    return lambda z: log_likelihood(z) + log_prior(z)

@@ -22,10 +22,8 @@ MOST_DISAGREEMENT = 4.0  # between the two estimates of ln Z, in their joint err
 LEAST_SHIFT = 0.02  # of ln Z, to count at all
 DEEPEST, MOST_DEEPER = 0.002, 0.008  # shares of the draws in a funnel, before and after a tuning
 MOST_THINNESS = 0.4
-THIN_TAIL, BARE_TAIL = (
-    0.8,
-    1.3,
-)  # nats that call for another tuning, and that fail a run however often it is tuned
+THIN_TAIL = 0.8  # nats that call for another tuning
+BARE_TAIL = 1.3  # nats that fail a run however often it is tuned
 MOST_TAIL_TUNINGS = 6
 LEAST_ESS_A_WALKER = 10
 MOST_SD_ERROR = 0.1  # as a share of the sd
