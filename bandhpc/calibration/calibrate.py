@@ -26,7 +26,7 @@ from bandhpc.models.observer import require_same_observables
 from bandhpc.models.posterior import Posterior
 from bandhpc.parallel.launch import Communicator
 from bandhpc.parallel.team import Team
-from bandhpc.sampling.schedule import DEFAULT_ESS
+from bandhpc.sampling.verdict import DEFAULT_ESS
 
 MOST_MODELS = 1024
 

@@ -30,8 +30,8 @@ from bandhpc.parallel.team import Team
 from bandhpc.refinement.loop import Refiner
 from bandhpc.refinement.record import Refinement
 from bandhpc.refinement.schedule import Schedule
-from bandhpc.sampling.schedule import DEFAULT_ESS
 from bandhpc.sampling.state import State
+from bandhpc.sampling.verdict import DEFAULT_ESS
 from bandhpc.simulation.base import BaseSimulator
 from bandhpc.simulation.campaign import Campaign
 from bandhpc.simulation.store import Store, runs_beside

@@ -4,9 +4,8 @@ from dataclasses import dataclass, replace
 from math import ceil
 
 from bandhpc.sampling.target import Target
-from bandhpc.sampling.verdict import Diagnostics
+from bandhpc.sampling.verdict import DEFAULT_ESS, Diagnostics
 
-DEFAULT_ESS = 1000
 FIRST_SCANS = 12
 GROWTH = 0.3  # of a frozen run, by each round that extends it
 LEAST_GROWTH = 1.1  # of the ESS, while a frozen run doubles

@@ -15,6 +15,7 @@ from bandhpc.sampling.ladder import rejection_rates
 from bandhpc.sampling.trace import Trace, as_chains
 from bandhpc.sampling.warps import Warps
 
+DEFAULT_ESS = 1000
 MOST_R_HAT = 1.01
 MOST_EVIDENCE_ERROR = 0.1
 LEAST_ROUND_TRIPS = 8
@@ -23,8 +24,8 @@ LEAST_SHIFT = 0.02  # of ln Z, to count at all
 DEEPEST, MOST_DEEPER = 0.002, 0.008  # shares of the draws in a funnel, before and after a tuning
 MOST_THINNESS = 0.4
 THIN_TAIL = 0.8  # nats that call for another tuning
-BARE_TAIL = 1.3  # nats that fail a run however often it is tuned
-MOST_TAIL_TUNINGS = 6
+MOST_TAIL_TUNINGS = 4  # more would only wait for a round that happens to miss the tail
+MOST_ESS_FOR_TAIL = 8  # times `ess`, or times the default if that is less
 LEAST_ESS_A_WALKER = 10
 MOST_SD_ERROR = 0.1  # as a share of the sd
 MOST_ESS_FOR_SD = 4  # times `ess`. A limit is needed, since a posterior need not have an sd
@@ -86,8 +87,8 @@ class Diagnostics:
     @property
     def spreading(self) -> bool:
         """Whether the chains may have more of a tail before them."""
-        allowed = THIN_TAIL if self.before_tuning.tail_tunings < MOST_TAIL_TUNINGS else BARE_TAIL
-        return max(self.tail_thinness, default=0.0) > allowed
+        thin = max(self.tail_thinness, default=0.0) > THIN_TAIL
+        return thin and self.before_tuning.tail_tunings < MOST_TAIL_TUNINGS
 
     @property
     def shifted(self) -> bool:
@@ -144,7 +145,17 @@ class Diagnostics:
                 f"The proposals cover a tail of {quoted[np.argmax(self.tail_thinness)]} too thinly, so the chains may "
                 "not have reached its end."
             )
-        return found or self._uncertain_sds(ess, quoted)
+        return found or self._rare_tail(ess) or self._uncertain_sds(ess, quoted)
+
+    def _rare_tail(self, ess: int) -> list[str]:
+        """A tail that tuning fails to cover fills through the ladder alone. A short run that misses it looks sound."""
+        needed = min(ess, DEFAULT_ESS) * min(2**self.before_tuning.tail_tunings, MOST_ESS_FOR_TAIL)
+        if self.least_ess >= needed:
+            return []
+        return [
+            f"The posterior has a tail that the chains seldom enter, which takes an ESS of {needed}. The least is "
+            f"{self.least_ess:.0f}."
+        ]
 
     def _uncertain_sds(self, ess: int, quoted: Sequence[str]) -> list[str]:
         """R-hat and the ESS go by ranks, which do not see how far out a tail lies."""
