@@ -1,11 +1,13 @@
 """Modes that are known from climbing, and how a reference is made to cover them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 import numpy as np
 from scipy.special import log_softmax, softmax
 
-from bandhpc.core.arrays import Floats, evenly_spaced
+from bandhpc.core.arrays import Booleans, Floats, Integers, evenly_spaced
 from bandhpc.sampling.reference import References
 from bandhpc.sampling.relabelling import Order
 from bandhpc.sampling.target import log_prior
@@ -14,6 +16,8 @@ LEAST_LOG_MASS = -14.0
 LEAST_SHARE, MOST_SHARE = 0.05, 0.85  # of a reference, for the peaks that are added to it
 POINTS_FOR_SHARE = 256
 COVERED = 1.0  # nats by which a reference may fall short at a peak
+RIVALS_DISTANCE, RIVALS_LAG = 10.0, 4.0  # in sds, and in nats
+_ARRAYS = ("z", "log_likelihood", "axes", "curvatures")
 
 
 @dataclass(frozen=True)
@@ -39,9 +43,44 @@ class Peaks:
     def at(cls, z: Floats, heights: Floats, covariances: Floats) -> Peaks:
         """Those of these modes that may hold some of the posterior."""
         variances, axes = np.linalg.eigh(covariances)
-        variances = variances.clip(1e-24, 1.0)
-        kept = log_softmax(heights + np.log(variances).sum(axis=1) / 2) > LEAST_LOG_MASS
-        return cls(z[kept], (heights - log_prior(z))[kept], axes[kept], 1 / variances[kept] - 1)
+        return cls(z, heights - log_prior(z), axes, 1 / variances.clip(1e-24, 1.0) - 1).weighty()
+
+    @classmethod
+    def joined(cls, parts: Sequence[Peaks]) -> Peaks:
+        """With the symmetries of the first."""
+        arrays: dict[str, Any] = {n: np.concatenate([getattr(part, n) for part in parts]) for n in _ARRAYS}
+        return replace(parts[0], **arrays)
+
+    def take(self, rows: Integers | Booleans) -> Peaks:
+        return replace(self, **{name: getattr(self, name)[rows] for name in _ARRAYS})
+
+    def weighty(self) -> Peaks:
+        return self.take(log_softmax(self.log_masses) > LEAST_LOG_MASS)
+
+    @property
+    def heights(self) -> Floats:
+        return self.log_likelihood + log_prior(self.z)
+
+    @property
+    def log_masses(self) -> Floats:
+        """ln of each one's part of Z."""
+        masses: Floats = self.heights - np.log1p(self.curvatures).sum(axis=1) / 2
+        return masses
+
+    @property
+    def rivalled(self) -> bool:
+        """Whether a mode far from the heaviest weighs nearly as much."""
+        best = self.log_masses.argmax()
+        offsets = self.z - self.z[best]
+        own, theirs = (
+            np.vecdot(along**2, 1 + curvatures)
+            for along, curvatures in (
+                (offsets @ self.axes[best], self.curvatures[best]),
+                ((offsets[:, None] @ self.axes)[:, 0], self.curvatures),
+            )
+        )
+        far = np.minimum(own, theirs) > RIVALS_DISTANCE**2
+        return bool((self.log_masses[far] > self.log_masses[best] - RIVALS_LAG).any())
 
     @property
     def covariances(self) -> Floats:

@@ -8,7 +8,7 @@ from itertools import product
 
 import numpy as np
 
-from bandhpc.core.arrays import Floats, Integers
+from bandhpc.core.arrays import Floats
 
 LEAST_DIFFERENCE = 0.3  # in sds, between means that must be equal
 MOST_ERRORS = 8.0  # of one mean
@@ -20,7 +20,7 @@ def symmetries(
     log_likelihood: Callable[[Floats], Floats], kinds: Sequence[int], z: Floats, at_z: Floats
 ) -> tuple[Order, ...]:
     """The relabellings that leave ln L as it is at the points z (n, d). Parameters of one kind have one prior."""
-    hopeful = holding(log_likelihood, _candidates(np.array(kinds)), z[:1], at_z[:1])
+    hopeful = holding(log_likelihood, candidates(kinds), z[:1], at_z[:1])
     return holding(log_likelihood, hopeful, z, at_z)
 
 
@@ -44,12 +44,12 @@ def lopsided(orders: Sequence[Order], z: Floats, ess: float) -> list[int]:
     return np.flatnonzero(unequal).tolist()
 
 
-def _candidates(kinds: Integers) -> list[Order]:
+def candidates(kinds: Sequence[int]) -> list[Order]:
     """For each way to read the parameters as k components: a swap and a rotation, which give every other order.
 
     Those of one kind are listed by component or by role. A few at either end may belong to no component.
     """
-    classes = [np.flatnonzero(kinds == kind) for kind in np.unique(kinds)]
+    classes = [np.flatnonzero(np.equal(kinds, kind)) for kind in np.unique(kinds)]
     counts = {k for each in classes for k in range(2, len(each) + 1) if len(each) % k <= 1}
     found: set[Order] = set()
     for count, by_role, at_end in product(counts, (False, True), (False, True)):

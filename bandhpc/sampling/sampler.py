@@ -7,9 +7,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from bandhpc.parallel.team import Team
+from bandhpc.sampling.discovery import discover
 from bandhpc.sampling.plan import Plan
 from bandhpc.sampling.rounds import calls_a_scan, run_round
 from bandhpc.sampling.schedule import FIRST_SCANS, Round
+from bandhpc.sampling.shared_likelihood import SharedLikelihood
 from bandhpc.sampling.start import begin
 from bandhpc.sampling.state import Ladders, State, exact_state
 from bandhpc.sampling.tails import kurtosis, tail_thinness
@@ -88,7 +90,10 @@ class Sampler:
         found = replace(found, kurtosis=kurtosis(record, betas, trace, target))
         if not target.force:  # which takes replicas into the tails whatever the reference is
             found = replace(found, tail_thinness=tail_thinness(trace))
-        replicas, calls = record.replicas, ladders.calls + record.calls
+        likelihood = SharedLikelihood(target, plan, team)
+        if peaks := discover(likelihood, target, settings, record, found.evidence.value):
+            settings, found = replace(settings, peaks=peaks), replace(found, new_mode=True)
+        replicas, calls = record.replicas, ladders.calls + record.calls + likelihood.calls
         following = round_.following(found, target, int(np.count_nonzero(settings.references.weights[-1])))
         _report(target, round_, found, calls)
         if not following.extends:

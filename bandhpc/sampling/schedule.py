@@ -62,7 +62,7 @@ class Round:
             return Round.afresh(
                 self.number + 1, min(max(ceil(scans), 2 * FIRST_SCANS), LONGEST), tuned_on=self.stop
             )
-        if found.shifted:
+        if found.shifted or found.new_mode:
             return Round.afresh(self.number + 1, min(ceil(1.5 * self.stop), LONGEST), tuned_on=self.stop)
         doubled = self.stop >= 2 * self.marked_scans
         # Walkers that are still finding new ground gain no effective draws, until the references cover it.

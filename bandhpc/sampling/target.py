@@ -77,6 +77,11 @@ class Target:
     kinds: tuple[int, ...] = ()  # a number a coordinate, which is the same where their priors are
     label: str = ""  # opens its lines in the log, where there are several targets
 
+    @property
+    def climbing_steps(self) -> int:
+        """At most, towards a mode."""
+        return 12 if self.force else 12 + 3 * self.dimension
+
     def batches(self, points: int, most: int) -> int:
         """Into how many calls to split these points, for up to `most` groups of ranks to share."""
         least = LEAST_EMULATED_BATCH if self.force else LEAST_BATCH

@@ -73,6 +73,7 @@ class Diagnostics:
     thinness: float = 0.0  # of the reference at a funnel's deepest draws
     kurtosis: tuple[float, ...] = ()  # of each parameter in its own units
     tail_thinness: tuple[float, ...] = ()  # of the reference, in the worse tail of each parameter
+    new_mode: bool = False  # that the reference does not cover
 
     @property
     def evidence(self) -> Estimate:
@@ -170,6 +171,10 @@ class Diagnostics:
         found = []
         if self.drifting:
             found.append("The chains are still drifting: their first and second halves differ.")
+        if self.new_mode:
+            found.append(
+                "The chains have just met a mode that the proposals do not cover, so its weight is unsure."
+            )
         if self.shifted:
             found.append(
                 f"ln Z moved from {self.before_tuning.evidence.value:.2f} to {self.evidence.value:.2f} with the "

@@ -101,3 +101,27 @@ def decays(sd: float = 0.06) -> Known:
     grid, linear = (nodes, -np.log(len(nodes))), (np.eye(2), design(nodes))
     plateau = {"plateau": lambda x: x[:, :2].max(axis=1) > 10}
     return _solved(log_likelihood, prior, grid, linear, (y, np.full(len(y), sd)), plateau)
+
+
+def aliases(nights: int = 24, season: int = 150, amplitude: float = 1.5) -> Known:
+    """A wave that is seen at about the same hour of a few nights. Its period has hundreds of narrow modes."""
+    rng, periods = np.random.default_rng(0), stats.loguniform(0.5, 100)
+    times = rng.choice(season, nights, replace=False) + rng.normal(0, 0.04, nights)
+    y, sds = (
+        amplitude * np.sqrt(2) * np.sin(2 * np.pi * times / 5.3) + rng.normal(1, 1, nights),
+        np.ones(nights),
+    )
+
+    def design(period: Floats) -> Floats:
+        phases = 2 * np.pi * times / period
+        return np.stack([np.sin(phases), np.cos(phases), np.ones_like(phases)], axis=-1)
+
+    def log_likelihood(x: Floats) -> Floats:
+        return normal(y, np.vecdot(design(x[:, :1]), x[:, None, 1:]), sds)
+
+    prior = {"period": periods} | dict.fromkeys(["sine", "cosine", "offset"], stats.norm(0, 5))
+    count = 20_000
+    nodes = 1 / _midpoints(0.01, 2, count)[:, None]
+    grid = nodes, periods.logpdf(nodes[:, 0]) + np.log(nodes[:, 0] ** 2 * 1.99 / count)
+    parts = {"aliases under a day": lambda x: x[:, 0] < 1, "true period": lambda x: x[:, 0] > 2}
+    return _solved(log_likelihood, prior, grid, (5 * np.eye(3), design(nodes)), (y, sds), parts)

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 from known import Floats, Known, Prior, Region, alike, box, normal
-from partly_linear import decays, schools, scores
+from partly_linear import aliases, decays, schools, scores
 from scipy import stats
 from scipy.special import erf, logsumexp
 
@@ -229,6 +229,7 @@ POSTERIORS = {
     "scores-10": scores(8),
     "labels-9": labels(3),
     "decays-4": decays(),
+    "aliases-4": aliases(),
     "modes-2": far_modes(2, 0.05, 0.5),
     "modes-10": far_modes(10, 0.3, 0.6),
     "modes-30": far_modes(30, 0.4, 0.6),

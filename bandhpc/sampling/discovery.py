@@ -1,0 +1,45 @@
+"""Modes that the search missed and a replica has met.
+
+The proposals do not cover such a mode, so the chains enter it seldom and its weight stays wrong for very long.
+"""
+
+from math import ceil
+
+import numpy as np
+
+from bandhpc.core.arrays import Booleans, Floats
+from bandhpc.sampling.peak_search import find_peaks, merged, most_isolated
+from bandhpc.sampling.peaks import Peaks
+from bandhpc.sampling.rounds import RoundRecord
+from bandhpc.sampling.settings import Settings
+from bandhpc.sampling.shared_likelihood import SharedLikelihood
+from bandhpc.sampling.target import Target
+
+UNCOVERED = 3.0  # nats by which the posterior exceeds its reference
+LEAST_SHARE = 3e-4  # of the posterior
+MOST_POINTS, MOST_STARTS = 1000, 16
+CALLS_A_STEP_CLIMBED = 60  # of the round, for each call of the climbs' first step
+
+
+def discover(
+    likelihood: SharedLikelihood, target: Target, settings: Settings, record: RoundRecord, log_evidence: float
+) -> Peaks | None:
+    """The known modes with any new ones that matter, by climbs from where any rung shows the reference to be thin."""
+    reference, known = settings.references.take(np.array([-1])), settings.peaks
+
+    def uncovered(z: Floats, at_z: Floats) -> Booleans:
+        return reference.shortfalls(z, at_z, log_evidence) > UNCOVERED
+
+    z, at_z = record.visited.reshape(-1, target.dimension), record.at_visited.ravel()
+    thin = np.flatnonzero(uncovered(z, at_z))
+    if not len(thin):
+        return None
+    thin = thin[np.unique(at_z[thin], return_index=True)[1][-MOST_POINTS:]]
+    starts = min(ceil(record.calls.total / (CALLS_A_STEP_CLIMBED * (target.dimension + 7))), MOST_STARTS)
+    rows = thin[most_isolated(z[thin], at_z[thin], starts)]
+    found = find_peaks(likelihood, z[rows], at_z[rows], most_steps=target.climbing_steps, wanted=uncovered)
+    if not (found.log_masses > log_evidence + np.log(LEAST_SHARE)).any():
+        return None
+    both = merged(likelihood, [known, found])
+    shares = (np.exp(np.minimum(each.log_masses - log_evidence, 100.0)).sum() for each in (both, known))
+    return both if next(shares) - next(shares) > LEAST_SHARE else None
