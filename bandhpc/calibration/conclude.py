@@ -68,15 +68,19 @@ def conclude(
     flaws += _missing_orders(state, sampled, prior.names)
 
     predictions, possible = None, state.diagnostics.evidence.value != -np.inf
-    if finished and posterior and possible and not problem.refinement:
-        flaws += hidden_fits(posterior, theta)
+    hidden = (
+        hidden_fits(posterior, theta)
+        if finished and posterior and possible and not problem.refinement
+        else []
+    )
+    flaws += hidden
     if finished and posterior and possible and (count := _stored_predictions(posterior, team)):
         with posterior.on(team):
             count = LEAST_PREDICTIONS if brief else count
             predictions = predict_at(theta, posterior, team, count=count, seed=plan.seed)
-        warnings += (
-            [] if brief or flaws or posterior.model.likelihood else _misfit(predictions, posterior.data)
-        )
+        # Beside a hidden fit, the advice to add a discrepancy would mislead.
+        if not (brief or hidden or posterior.model.likelihood):
+            warnings += _misfit(predictions, posterior.data)
     columns = np.ascontiguousarray(theta.T).reshape(len(prior), *log_likelihood.shape)
     result = Result(
         name=problem.name,

@@ -77,7 +77,7 @@ def _likely(spreads: Floats, request: Request) -> int:
 
 def calibration_seconds(bank: Bank, *, copies: int = 1) -> tuple[float, float]:
     """The usual least and most, for an emulator with that many times the processes of this bank."""
-    points, slopes = np.zeros((1, TIMED_POINTS, bank.points.shape[1])), Slopes(bank, np.float32)
+    points, slopes = np.zeros((1, TIMED_POINTS, bank.points.shape[1])), Slopes(bank)
     likelihood, force = (
         min(_seconds(partial(each, points)) for _ in range(3)) for each in (bank.predict, slopes.at)
     )

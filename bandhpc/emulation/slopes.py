@@ -2,29 +2,48 @@
 
 import numpy as np
 
-from bandhpc.core.arrays import Floats
+from bandhpc.core.arrays import Booleans, Floats
 from bandhpc.emulation.bank import Bank, cache_sized_blocks
 from bandhpc.emulation.process import distance_factors
 
 
 class Slopes:
-    """Costs O(k m p) a point, against O(k m^2) for a variance."""
+    """Costs O(k m p) a point, against O(k m^2) for a variance. Only the `double` processes have double precision."""
 
-    def __init__(self, bank: Bank, precision: type[np.floating]) -> None:
-        self.precision = precision
-        self._inverse_lengths = bank.inverse_lengths[:, None].astype(precision)
-        scaled = (bank.points * bank.inverse_lengths)[:, None]
+    def __init__(self, bank: Bank, double: Booleans | bool = False) -> None:
+        self.double = np.broadcast_to(double, len(bank.weights))
+        self._groups = [
+            (processes, _SlopesAtPrecision(bank, processes, precision))
+            for processes, precision in ((~self.double, np.float32), (self.double, np.float64))
+            if processes.any()
+        ]
+
+    def at(self, points: Floats) -> tuple[Floats, Floats]:
+        """Means (T, B, k) and their gradients (T, B, k, p) at T batches of points (T, B, p)."""
+        if len(self._groups) == 1:
+            return self._groups[0][1].at(points)
+        means = np.empty((*points.shape[:2], len(self.double)))
+        gradients = np.empty((*means.shape, points.shape[2]))
+        for processes, group in self._groups:
+            means[:, :, processes], gradients[:, :, processes] = group.at(points)
+        return means, gradients
+
+
+class _SlopesAtPrecision:
+    def __init__(self, bank: Bank, processes: Booleans, precision: type[np.floating]) -> None:
+        self._precision = precision
+        self._inverse_lengths = bank.inverse_lengths[processes, None].astype(precision)
+        scaled = (bank.points * bank.inverse_lengths[processes])[:, None]
         self._design = distance_factors(scaled)[1].mT.astype(precision, order="C")
-        weights = bank.weights[:, None, :, None]
+        weights = bank.weights[processes, None, :, None]
         self._thirds = (weights / 3).astype(precision)
         self._moments = np.concatenate([weights * scaled, weights], axis=-1).astype(precision)
 
     def at(self, points: Floats) -> tuple[Floats, Floats]:
-        """Means (T, B, k) and their gradients (T, B, k, p) at T batches of points (T, B, p)."""
-        scaled = points.astype(self.precision) * self._inverse_lengths
+        scaled = points.astype(self._precision) * self._inverse_lengths
         left = distance_factors(scaled)[0]
-        moments = np.empty((*scaled.shape[:-1], scaled.shape[-1] + 1), self.precision)
-        quadratic = np.empty((*scaled.shape[:-1], 1), self.precision)
+        moments = np.empty((*scaled.shape[:-1], scaled.shape[-1] + 1), self._precision)
+        quadratic = np.empty((*scaled.shape[:-1], 1), self._precision)
         for block in cache_sized_blocks(scaled.shape[:2], points.shape[1] * self._thirds[0].nbytes):
             squares = left[block] @ self._design[block[0]]
             distances = np.sqrt(np.abs(squares, out=squares))

@@ -16,6 +16,7 @@ from bandhpc.models.span import Span
 from bandhpc.solvers.projected import ProjectedSolver
 
 SINGLE_PRECISION_MISFIT = 0.05  # the chi-squared by which single precision may move the means
+COSTLY_SHARE = 0.5  # of the components, in double precision
 
 
 class EmulatorForce:
@@ -28,7 +29,9 @@ class EmulatorForce:
 
     @property
     def costly(self) -> bool:
-        return any(slopes.precision is np.float64 for slopes, _ in self._approximations)
+        return bool(
+            np.concatenate([slopes.double for slopes, _ in self._approximations]).mean() > COSTLY_SHARE
+        )
 
     def freeze(self, z: Floats) -> Floats:
         """(k + 3, k): P, the means that fit best, and the fixed and the trending share of each variance."""
@@ -86,15 +89,15 @@ class EmulatorForce:
 
     @cached_property
     def _approximations(self) -> list[tuple[Slopes, VarianceTrend]]:
-        """Single precision where it will do. It will not for a nearly exact emulator, whose weights cancel."""
+        """Single precision where it will do. It will not for a nearly exact component, whose weights cancel."""
         banks, found = [emulator.bank for emulator, _ in self._span.sources], []
         exact = [bank.predict(bank.points[:32]) for bank in banks]
         precision = self._solver.quadratic(np.concatenate([variances.mean(axis=0) for _, variances in exact]))
         for bank, (means, _), own in zip(banks, exact, self._components, strict=True):
-            single = Slopes(bank, np.float32)
-            errors = single.at(bank.points[None, :32])[0][0] - means
-            accurate = np.vecdot(errors @ precision[own, own], errors).mean() < SINGLE_PRECISION_MISFIT
-            found.append((single if accurate else Slopes(bank, np.float64), VarianceTrend(bank)))
+            errors = Slopes(bank).at(bank.points[None, :32])[0][0] - means
+            misfits = (errors**2).mean(axis=0) * np.diagonal(precision)[own]
+            double = misfits > SINGLE_PRECISION_MISFIT / len(misfits)
+            found.append((Slopes(bank, double), VarianceTrend(bank)))
         return found
 
 

@@ -15,7 +15,7 @@ from bandhpc.sampling.settings import Settings
 from bandhpc.sampling.shared_likelihood import SharedLikelihood
 from bandhpc.sampling.target import Target
 
-UNCOVERED = 3.0  # nats by which the posterior exceeds its reference
+UNCOVERED = 3.0  # nats by which the posterior exceeds its reference, or spreads of that if they are more
 LEAST_SHARE = 3e-4  # of the posterior
 MOST_POINTS, MOST_STARTS = 1000, 16
 CALLS_A_STEP_CLIMBED = 60  # of the round, for each call of the climbs' first step
@@ -26,9 +26,10 @@ def discover(
 ) -> Peaks | None:
     """The known modes with any new ones that matter, by climbs from where any rung shows the reference to be thin."""
     reference, known = settings.references.take(np.array([-1])), settings.peaks
+    least = UNCOVERED * max(record.trace.usual_weight[1], 1.0)
 
     def uncovered(z: Floats, at_z: Floats) -> Booleans:
-        return reference.shortfalls(z, at_z, log_evidence) > UNCOVERED
+        return reference.shortfalls(z, at_z, log_evidence) > least
 
     z, at_z = record.visited.reshape(-1, target.dimension), record.at_visited.ravel()
     thin = np.flatnonzero(uncovered(z, at_z))

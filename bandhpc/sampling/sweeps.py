@@ -13,25 +13,35 @@ from bandhpc.sampling.climbing import Height
 FIRST_POINTS, REFINEMENT, MOST_POINTS = 48, 4, 50_000
 MOST_NUMBERS = 2**22  # in the points of one sweep
 POINTS_A_CREST = 24  # on average, for a line to count as resolved
-LEAST_DEPTH = 1.0  # nats from a crest down to either neighbour, so that a little noise makes none
+LEAST_DEPTH = 1.0  # nats from a crest down to a neighbour, for it to count. A little noise then makes none
 
 
 def crests(log_likelihood: Height, centre: Floats, count: int, max_calls: int) -> tuple[Floats, Floats]:
     """The `count` highest (n, d) on those lines through `centre` (d,) that oscillate, and ln L at them."""
     found, at_found = np.zeros((0, len(centre))), np.zeros(0)
     for coordinate in range(len(centre)):
-        size, best = FIRST_POINTS, (found, at_found)
-        while size <= min(MOST_POINTS, MOST_NUMBERS // len(centre), max_calls):
-            z = np.tile(centre, (size, 1))
-            z[:, coordinate] = ndtri((np.arange(size) + 0.5) / size)
-            values, max_calls = log_likelihood(z), max_calls - size
-            higher, lower = np.maximum(values[:-2], values[2:]), np.minimum(values[:-2], values[2:])
-            rows = 1 + np.flatnonzero((values[1:-1] > higher) & (values[1:-1] > lower + LEAST_DEPTH))
-            if size > FIRST_POINTS:
-                best = np.vstack([found, z[rows]]), np.append(at_found, values[rows])
-            if len(rows) * POINTS_A_CREST <= size:
-                break
-            size *= REFINEMENT
-        highest = np.argsort(-best[1], kind="stable")[:count]
-        found, at_found = best[0][highest], best[1][highest]
+        z, at_z, calls = _sweep(log_likelihood, centre, coordinate, max_calls)
+        found, at_found, max_calls = np.vstack([found, z]), np.append(at_found, at_z), max_calls - calls
+        highest = np.argsort(-at_found, kind="stable")[:count]
+        found, at_found = found[highest], at_found[highest]
     return found, at_found
+
+
+def _sweep(
+    log_likelihood: Height, centre: Floats, coordinate: int, max_calls: int
+) -> tuple[Floats, Floats, int]:
+    """The crests of one line, ln L at them, and the calls. A line that the first points resolve gives none."""
+    found, at_found, size, calls = np.zeros((0, len(centre))), np.zeros(0), FIRST_POINTS, 0
+    while size <= min(MOST_POINTS, MOST_NUMBERS // len(centre), max_calls - calls):
+        z = np.tile(centre, (size, 1))
+        # Even steps could fall in time with the oscillation, and make it look smooth.
+        z[:, coordinate] = ndtri((np.arange(size) + np.random.default_rng(0).uniform(0.1, 0.9, size)) / size)
+        values, calls = log_likelihood(z), calls + size
+        rows = 1 + np.flatnonzero(values[1:-1] > np.maximum(values[:-2], values[2:]))
+        if size > FIRST_POINTS:
+            found, at_found = z[rows], values[rows]
+        sharp = values[rows] > np.minimum(values[rows - 1], values[rows + 1]) + LEAST_DEPTH
+        if np.count_nonzero(sharp) * POINTS_A_CREST <= size:
+            break
+        size *= REFINEMENT
+    return found, at_found, calls

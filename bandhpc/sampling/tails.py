@@ -43,9 +43,9 @@ def tail_thinness(trace: Trace) -> tuple[float, ...]:
     """
     weights = trace.walker_log_weights.ravel()
     z, count = trace.z.reshape(len(weights), -1).T, ceil(TAIL * len(weights))
-    low, middle, high = np.quantile(weights, [0.16, 0.5, 0.84])
+    middle, spread = trace.usual_weight
     order = np.argpartition(z, [count, -count - 1], axis=1)
     ends = np.array([order[:, :count], order[:, -count:]])
     reach = np.abs(np.take_along_axis(z[None], ends, axis=2).mean(axis=2) - z.mean(axis=1))
     excess = np.where(reach > LEAST_REACH * z.std(axis=1), weights[ends].mean(axis=2) - middle, 0.0)
-    return tuple((excess.max(axis=0) / max(high - low, 1.0)).tolist())
+    return tuple((excess.max(axis=0) / max(2 * spread, 1.0)).tolist())

@@ -45,6 +45,12 @@ class Trace:
         return int(self.z.shape[1])
 
     @property
+    def usual_weight(self) -> tuple[float, float]:
+        """The median of the walkers' log weights, and half the range of the middle 68%."""
+        low, middle, high = np.quantile(self.walker_log_weights, [0.16, 0.5, 0.84])
+        return float(middle), float(high - low) / 2
+
+    @property
     def cold_log_likelihood(self) -> Floats:
         return self.log_likelihood[:, -self.walkers :]
 

@@ -218,9 +218,9 @@ def diagnose(trace: Trace, betas: Floats, chains: int, team: Team, before_tuning
 def _thinness(trace: Trace) -> float:
     """How far the deepest draws' log weights exceed the usual, in nats or in their spread if that is more."""
     heights, weights = trace.cold_log_likelihood, trace.walker_log_weights
-    low, middle, high = np.quantile(weights, [0.16, 0.5, 0.84])
+    middle, spread = trace.usual_weight
     excess = np.median(weights[heights >= np.quantile(heights, 1 - MOST_DEEPER)]) - middle
-    return float(excess / max((high - low) / 2, 1.0))
+    return float(excess / max(spread, 1.0))
 
 
 def diagnose_mixing(trace: Trace, chains: int, team: Team) -> Diagnostics:

@@ -4,12 +4,12 @@ python scripts/benchmarks/averaging.py [jetscape] [variants] [mixture] [peaks] [
 """
 
 import os
-import sys
 from pathlib import Path
 
 import averaging_peers as peers
 import numpy as np
 from averaging_problems import Peaks, Polynomials, two_lines
+from choices import chosen
 from scipy import stats
 from scipy.special import softmax
 from sims_data import Sims
@@ -117,7 +117,7 @@ def probabilities(problem: Peaks | Polynomials) -> None:
 
 
 if __name__ == "__main__":
-    for part in (jetscape, variants, mixture, peaks, polynomials):
-        if part.__name__ in sys.argv or len(sys.argv) == 1:
-            print(f"\n{part.__name__}", flush=True)
-            part()
+    parts = {part.__name__: part for part in (jetscape, variants, mixture, peaks, polynomials)}
+    for name in chosen(__doc__, parts):
+        print(f"\n{name}", flush=True)
+        parts[name]()

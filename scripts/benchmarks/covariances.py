@@ -4,11 +4,11 @@ python scripts/benchmarks/covariances.py [shared] [memory] [replicas] [emulator]
 """
 
 import resource
-import sys
 import time
 from collections.abc import Callable
 
 import numpy as np
+from choices import chosen
 from launching import launch, serve
 from scipy import linalg, stats
 from scipy.spatial.distance import cdist
@@ -103,7 +103,7 @@ def in_turn(peer: Callable[[], float], job: str) -> list[float]:
     return np.min([(peer(), launch(job, 1), launch(job, 2)) for _ in range(3)], axis=0).tolist()
 
 
-def main(parts: set[str]) -> None:
+def main(parts: list[str]) -> None:
     threadpool_limits(1)
     if "shared" in parts:
         peer, one, two = in_turn(lambda: with_scipy(6000), "large")
@@ -142,4 +142,4 @@ if __name__ == "__main__":
             "replicas": lambda _: seconds_a_point(1000, REPLICAS, None),
         }
     )
-    main(set(sys.argv[1:]) or {"shared", "memory", "replicas", "emulator"})
+    main(chosen(__doc__, ["shared", "memory", "replicas", "emulator"]))

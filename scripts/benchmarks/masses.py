@@ -5,12 +5,12 @@ python scripts/benchmarks/masses.py [emcee] [numpyro]
 ESS is by each run's own count, pooled over parameters.
 """
 
-import sys
 from collections.abc import Callable
 from functools import partial
 from typing import Any
 
 import numpy as np
+from choices import chosen
 from peers import Density, Peer, emcee_stages, jax_in_double_precision, nuts
 from trials import our_trial, peer_trial, seconds_to
 
@@ -56,7 +56,7 @@ def potential_of(posterior: bh.Posterior) -> Callable[[Any], Any]:
     return potential
 
 
-def main(peers: set[str]) -> None:
+def main(peers: list[str]) -> None:
     data, drop = Nuclei.measured().split()[0].data(), model(DISCREPANCY)
     ours, _ = our_trial(lambda: bh.calibrate(drop, data, seed=1))
     rate = ours.ess / ours.seconds
@@ -81,4 +81,4 @@ def main(peers: set[str]) -> None:
 
 
 if __name__ == "__main__":
-    main(set(sys.argv[1:]) or {"emcee", "numpyro"})
+    main(chosen(__doc__, ["emcee", "numpyro"]))

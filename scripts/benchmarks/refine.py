@@ -3,11 +3,11 @@
 python scripts/benchmarks/refine.py [refine] [one-shot] [nautilus] [pocomc] [problem numbers, from 0]
 """
 
-import sys
 from collections.abc import Callable
 from math import inf
 from statistics import median
 
+from choices import named
 from refine_peers import nautilus_calls, pocomc_calls
 from refine_problems import CASES, MOST_SHIFT, Case
 
@@ -66,8 +66,9 @@ METHODS = {
 
 
 def main() -> None:
-    methods = [name for name in METHODS if name in sys.argv] or list(METHODS)
-    for case in [case for index, case in enumerate(CASES) if str(index) in sys.argv] or CASES:
+    words = named(__doc__, [*METHODS, *map(str, range(len(CASES)))])
+    methods = [name for name in METHODS if name in words] or list(METHODS)
+    for case in [case for index, case in enumerate(CASES) if str(index) in words] or CASES:
         found = {}
         for name in methods:
             calls = [METHODS[name](case, seed) for seed in range(SEEDS.get(name, 3))]

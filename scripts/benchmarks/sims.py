@@ -3,9 +3,8 @@
 python scripts/benchmarks/sims.py [emulator] [closure]
 """
 
-import sys
-
 import numpy as np
+from choices import chosen
 from peers import surmise_emulator
 from sims_data import Sims
 from timing import timed
@@ -42,7 +41,7 @@ def emulators(sims: Sims) -> None:
 
 
 def main() -> None:
-    sims, parts = Sims.read(), set(sys.argv[1:]) or {"emulator", "closure"}
+    parts, sims = chosen(__doc__, ["emulator", "closure"]), Sims.read()
     if "closure" in parts:
         found, seconds = timed(
             lambda: bh.closure(bh.Runs(sims.theta, sims.outputs), sims.prior, sims.data, tests=50)

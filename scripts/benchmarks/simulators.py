@@ -4,13 +4,13 @@ python scripts/benchmarks/simulators.py [makespan] [compute] [overhead] [direct]
 """
 
 import heapq
-import sys
 import time
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
 import numpy as np
+from choices import chosen
 from launching import best, launch, serve
 from scipy import stats
 
@@ -93,7 +93,7 @@ JOBS: dict[str, Callable[[str], Any]] = {
 }
 
 
-def main(parts: set[str]) -> None:
+def main(parts: list[str]) -> None:
     if "makespan" in parts:
         idle_at = [0.0] * 32
         for seconds in durations()[:, 0]:
@@ -120,4 +120,4 @@ def main(parts: set[str]) -> None:
 
 if __name__ == "__main__":
     serve(JOBS)
-    main(set(sys.argv[1:]) or {"makespan", "compute", "overhead", "direct"})
+    main(chosen(__doc__, ["makespan", "compute", "overhead", "direct"]))

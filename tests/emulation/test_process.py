@@ -53,9 +53,12 @@ def test_means_variances_and_gradients(runs):
     steps = [
         (bank.predict(points + 1e-5 * axis)[0] - bank.predict(points - 1e-5 * axis)[0]) for axis in np.eye(3)
     ]
-    cheap_means, gradients = (each[0] for each in Slopes(bank, np.float64).at(points[None]))
+    cheap_means, gradients = (each[0] for each in Slopes(bank, double=True).at(points[None]))
     assert pytest.approx(means, abs=1e-9) == cheap_means
     assert pytest.approx(np.stack(steps, axis=-1) / 2e-5, abs=1e-5) == gradients
+    mixed_means, mixed = (each[0] for each in Slopes(bank, np.array([False, True])).at(points[None]))
+    assert pytest.approx(means[:, 1], abs=1e-9) == mixed_means[:, 1]
+    assert pytest.approx(gradients, abs=0.01 * np.abs(gradients).max()) == mixed
 
 
 def test_gradient_of_the_hyperparameters_posterior():

@@ -7,7 +7,7 @@ from posteriors import POSTERIORS
 import bandhpc as bh
 from bandhpc.parallel.team import open_team
 from bandhpc.sampling.adaptation import adapt_shapes, first_settings
-from bandhpc.sampling.peak_search import find_peaks
+from bandhpc.sampling.peak_search import find_peaks, most_isolated
 from bandhpc.sampling.peaks import LEAST_SHARE, MOST_SHARE, Peaks
 from bandhpc.sampling.plan import Plan
 from bandhpc.sampling.reference import References
@@ -17,6 +17,34 @@ from bandhpc.sampling.target import Target
 
 def gaussian(centre, sd):
     return References.unwarped(np.ones((1, 1)), np.array([[centre]]), sd * np.eye(len(centre))[None, None])
+
+
+def climbed(log_likelihood, z, starts, steps):
+    z = z[most_isolated(z, log_likelihood(z), starts)]
+    return find_peaks(log_likelihood, z, log_likelihood(z), most_steps=steps, halving=True)
+
+
+@pytest.mark.parametrize("stiffness", [1e2, 1e4, 1e7])
+def test_one_stiff_parameter_does_not_stall_a_climb(stiffness):
+    def log_likelihood(z):
+        return (
+            -(stiffness * (z[..., 0] - 1e-3 * z[..., 1]) ** 2 + 100 * ((z[..., 1:] - 1) ** 2).sum(axis=-1))
+            / 2
+        )
+
+    start = np.array([[1 / np.sqrt(stiffness), 0.0, 0.0]])
+    peaks = find_peaks(log_likelihood, start, log_likelihood(start), most_steps=20)
+    assert peaks.z[0, 1:] == pytest.approx(100 / 101, abs=0.05)
+
+
+@pytest.mark.parametrize(
+    ("place", "lag", "rivalled"), [(2.0, 1.0, True), (0.5, 1.0, False), (2.0, 6.0, False)]
+)
+def test_a_rival_is_both_far_and_heavy(place, lag, rivalled):
+    peaks = Peaks.at(
+        np.array([[0.0, 0], [place, 0]]), np.array([0, -lag]), np.tile(0.01 * np.eye(2), (2, 1, 1))
+    )
+    assert peaks.rivalled == rivalled
 
 
 def test_both_of_two_far_modes_are_kept_with_their_true_volumes():
@@ -29,7 +57,7 @@ def test_both_of_two_far_modes_are_kept_with_their_true_volumes():
         return known.log_likelihood(prior.theta(z.reshape(-1, 10))).reshape(z.shape[:-1])
 
     for z in rng.standard_normal((15, 4096, 10)):
-        peaks = find_peaks(log_likelihood, z, log_likelihood(z), starts=256, most_steps=42)
+        peaks = climbed(log_likelihood, z, 256, 42)
         found = -np.log1p(peaks.curvatures[np.argsort(peaks.z[:, 0])]).sum(axis=1) / 2
         assert found == pytest.approx(volumes, abs=1.5)
 
@@ -41,7 +69,7 @@ def test_a_mode_at_a_cliff_is_measured_from_its_other_side():
 
     z = np.random.default_rng(0).standard_normal((2000, 2))
     z = z[z[:, 0] < 1]
-    peaks = find_peaks(log_likelihood, z, log_likelihood(z), starts=64, most_steps=18)
+    peaks = climbed(log_likelihood, z, 64, 18)
     assert np.sort(peaks.z[:, 0]) == pytest.approx([-1, 1], abs=0.05)
     assert 1 / np.sqrt(1 + peaks.curvatures) == pytest.approx(0.05, rel=0.6)
 

@@ -85,3 +85,29 @@ def test_a_copy_that_a_small_hole_in_the_likelihood_removes_is_not_demanded():
     result = bh.sample(log_likelihood, known.prior, seed=1)
     assert not any("trade places" in each for each in result.warnings)
     assert result.log_evidence == pytest.approx(known.log_evidence - np.log(2), abs=0.15)
+
+
+def test_an_emulator_that_is_only_nearly_symmetric_has_all_its_orders():
+    def simulator(places):
+        return np.exp(-(((X[:, None] - places) / 1.5) ** 2) / 2).sum(axis=1)
+
+    prior = dict.fromkeys(["first", "second", "third"], stats.uniform(1, 8))
+    data = bh.Data(simulator(np.array([2, 5, 8])), sd=0.02)
+    model = bh.Model(bh.emulate(bh.simulate(simulator, bh.design(prior, 150, seed=1)), data=data), prior)
+    for seed in range(3):
+        result = bh.calibrate(model, data, seed=seed, ess=200)
+        assert np.unique(np.argsort(result.theta), axis=0, return_counts=True)[1] / len(
+            result.theta
+        ) == pytest.approx(np.full(6, 1 / 6), abs=0.12)
+
+
+def test_copies_are_found_where_the_priors_differ_a_little():
+    known = labels(4)
+    prior = {
+        name: stats.uniform(0, (1 + index / 100) * each.support()[1])
+        for index, (name, each) in enumerate(known.prior.items())
+    }
+    result = bh.sample(known.log_likelihood, prior, seed=1, ess=200)
+    widening = np.log1p(np.arange(12) / 100).sum()
+    assert result.log_evidence == pytest.approx(known.log_evidence - widening, abs=0.15)
+    assert len(np.unique(np.argsort(result.theta[:, ::3]), axis=0)) == 24

@@ -1,5 +1,6 @@
 """What the verdict knows of the tails."""
 
+from dataclasses import replace
 from types import SimpleNamespace
 
 import numpy as np
@@ -11,6 +12,7 @@ import bandhpc as bh
 from bandhpc.sampling.tails import kurtosis, tail_thinness
 from bandhpc.sampling.target import Target
 from bandhpc.sampling.trace import Trace
+from bandhpc.sampling.verdict import Earlier
 
 LEDGE, DROP = 2.0, 6.0
 
@@ -54,3 +56,17 @@ def test_a_non_centred_hierarchy_reaches_the_tail_of_its_spread():
         (bh.sample(known.log_likelihood, known.prior, seed=seed).theta[:, 0] > far).mean() for seed in (1, 2)
     ]
     assert np.mean(shares) == pytest.approx(0.03, abs=0.012)
+
+
+@pytest.mark.parametrize(
+    ("tunings", "ess", "needed"), [(0, 1000, 1000), (1, 1000, 2000), (4, 100, 800), (4, 9000, 9000)]
+)
+def test_each_tuning_for_a_thin_tail_doubles_the_ess_that_is_needed(tunings, ess, needed):
+    found = bh.sample(lambda theta: np.zeros(len(theta)), {"x": stats.norm()}, seed=1).diagnostics
+    found = replace(found, walkers=1, before_tuning=Earlier(tail_tunings=tunings))
+    enough, short = (
+        replace(found, bulk_ess=np.full(1, 1.0 * size), tail_ess=np.full(1, 1.0 * size))
+        for size in (needed, needed - 1)
+    )
+    assert not enough.shortfalls(ess)
+    assert short.shortfalls(ess)
