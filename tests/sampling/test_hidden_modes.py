@@ -37,7 +37,13 @@ def test_a_smooth_likelihood_is_swept_only_once(noise):
     rng = np.random.default_rng(0)
     log_likelihood = counting(lambda z: rng.normal(-(z**2).sum(axis=1), noise))
     assert not len(crests(log_likelihood, np.zeros(3), 5, 10**6)[0])
-    assert log_likelihood.calls == 3 * FIRST_POINTS
+    assert log_likelihood.calls == 3 * (FIRST_POINTS + 1)
+
+
+def test_a_solvers_noise_on_a_far_plateau_is_no_oscillation():
+    rng = np.random.default_rng(0)
+    log_likelihood = counting(lambda z: -1e5 * np.tanh(20 * z[:, 0]) ** 2 * rng.normal(1, 2e-4, len(z)))
+    assert not len(crests(log_likelihood, np.zeros(1), 5, 10**6)[0])
 
 
 def test_a_sweep_of_pure_noise_keeps_to_its_calls():
