@@ -66,6 +66,7 @@ def conclude(
 
     flaws, warnings = _review(problem, z, theta, calls)
     flaws += _missing_orders(state, sampled, prior.names)
+    warnings += [] if faults else state.diagnostics.uncertain_sds(prior.names)
 
     predictions, possible = None, state.diagnostics.evidence.value != -np.inf
     hidden = (

@@ -122,7 +122,8 @@ class Diagnostics:
         )
 
     def mixing_shortfalls(self, ess: int, names: Sequence[str] | None = None) -> list[str]:
-        quoted = [f'"{name}"' for name in names or range(len(self.r_hat))]
+        names = names or list(map(str, range(len(self.r_hat))))
+        quoted = [f'"{name}"' for name in names]
         found = []
         r_hats = np.append(self.r_hat, self.likelihood_r_hat)
         if not r_hats.max() < MOST_R_HAT:
@@ -146,7 +147,7 @@ class Diagnostics:
                 f"The proposals cover a tail of {quoted[np.argmax(self.tail_thinness)]} too thinly, so the chains may "
                 "not have reached its end."
             )
-        return found or self._rare_tail(ess) or self._uncertain_sds(ess, quoted)
+        return found or self._rare_tail(ess) or self.uncertain_sds(names, MOST_ESS_FOR_SD * ess)
 
     def _rare_tail(self, ess: int) -> list[str]:
         """A tail that tuning fails to cover fills through the ladder alone. A short run that misses it looks sound."""
@@ -158,12 +159,12 @@ class Diagnostics:
             f"{self.least_ess:.0f}."
         ]
 
-    def _uncertain_sds(self, ess: int, quoted: Sequence[str]) -> list[str]:
+    def uncertain_sds(self, names: Sequence[str], ess_under: float = np.inf) -> list[str]:
         """R-hat and the ESS go by ranks, which do not see how far out a tail lies."""
         return [
-            f"A few far draws set the sd of {name}, and leave it uncertain by {error:.0%}."
-            for name, kurtosis, size in zip(quoted, self.kurtosis, self.sizes, strict=False)
-            if size < MOST_ESS_FOR_SD * ess
+            f'A light, far tail sets the sd of "{name}", and leaves it uncertain by {error:.0%}. Quote quantiles.'
+            for name, kurtosis, size in zip(names, self.kurtosis, self.sizes, strict=False)
+            if size < ess_under
             and (error := np.sqrt(max(kurtosis - 1, 0) / max(size, 1)) / 2) > MOST_SD_ERROR
         ]
 

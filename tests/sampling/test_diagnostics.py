@@ -72,7 +72,7 @@ def test_a_heavy_tail_needs_more_draws_up_to_a_limit(z):
     assert replace(found, kurtosis=(300.0,)).shortfalls(5000) == []
     far = replace(found, kurtosis=(2000.0,))
     assert far.shortfalls(5000, ["a"]) == [
-        'A few far draws set the sd of "a", and leave it uncertain by 20%.'
+        'A light, far tail sets the sd of "a", and leaves it uncertain by 20%. Quote quantiles.'
     ]
     assert far.shortfalls(2000) == []
 

@@ -70,3 +70,15 @@ def test_each_tuning_for_a_thin_tail_doubles_the_ess_that_is_needed(tunings, ess
     )
     assert not enough.shortfalls(ess)
     assert short.shortfalls(ess)
+
+
+def test_an_sd_that_an_unvisited_plateau_sets_is_named_as_uncertain():
+    """The plateau holds a ten-thousandth of the posterior, and most of its variance."""
+
+    def log_likelihood(theta):
+        return np.logaddexp(stats.norm.logpdf(theta[:, 0], 0, 0.001), np.log(1e-4 / 2))
+
+    result = bh.sample(log_likelihood, {"place": stats.uniform(-1, 2), "other": stats.norm()}, seed=1)
+    assert result.converged
+    (warning,) = result.warnings
+    assert 'sets the sd of "place"' in warning
