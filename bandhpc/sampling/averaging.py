@@ -87,9 +87,7 @@ class Averaging:
 
     def _advance(self, survey: Survey, calls: dict[int, int]) -> Survey:
         def advance(model: int, sampler: Sampler, plan: Plan) -> State:
-            round_ = affordable(survey.states[model], calls[model])
-            assert round_ is not None
-            return sampler.advance(replace(survey.states[model], plan=plan), round_)
+            return sampler.advance(replace(survey.states[model], plan=plan), calls[model])
 
         advanced = self._for_each(advance, {model: survey.states[model].plan for model in calls})
         return replace(survey, states=tuple(advanced.get(*each) for each in enumerate(survey.states)))

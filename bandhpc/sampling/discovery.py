@@ -22,7 +22,12 @@ CALLS_A_STEP_CLIMBED = 60  # of the round, for each call of the climbs' first st
 
 
 def discover(
-    likelihood: SharedLikelihood, target: Target, settings: Settings, record: RoundRecord, log_evidence: float
+    likelihood: SharedLikelihood,
+    target: Target,
+    settings: Settings,
+    record: RoundRecord,
+    log_evidence: float,
+    spare_calls: int,
 ) -> Peaks | None:
     """The known modes with any new ones that matter, by climbs from where any rung shows the reference to be thin."""
     reference, known = settings.references.take(np.array([-1])), settings.peaks
@@ -33,10 +38,13 @@ def discover(
 
     z, at_z = record.visited.reshape(-1, target.dimension), record.at_visited.ravel()
     thin = np.flatnonzero(uncovered(z, at_z))
-    if not len(thin):
+    step = target.dimension + 7  # calls
+    # Beside its steps, a climb takes a few times that to be measured and merged.
+    affordable = (spare_calls - 3 * len(known.z)) // (step * (target.climbing_steps + 7))
+    starts = min(ceil(record.calls.total / (CALLS_A_STEP_CLIMBED * step)), MOST_STARTS, affordable)
+    if not len(thin) or starts < 1:
         return None
     thin = thin[np.unique(at_z[thin], return_index=True)[1][-MOST_POINTS:]]
-    starts = min(ceil(record.calls.total / (CALLS_A_STEP_CLIMBED * (target.dimension + 7))), MOST_STARTS)
     rows = thin[most_isolated(z[thin], at_z[thin], starts)]
     found = find_peaks(likelihood, z[rows], at_z[rows], most_steps=target.climbing_steps, wanted=uncovered)
     if not (found.log_masses > log_evidence + np.log(LEAST_SHARE)).any():

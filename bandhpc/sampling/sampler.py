@@ -41,9 +41,9 @@ def run_sampler(
     """
     sampler = Sampler(target, team, ess)
     state = start if isinstance(start, State) else sampler.start(start, max_calls)
-    while state.diagnostics.shortfalls(ess) and (round_ := affordable(state, max_calls - state.calls.total)):
+    while state.diagnostics.shortfalls(ess) and affordable(state, calls := max_calls - state.calls.total):
         keep(state)
-        state = sampler.advance(state, round_)
+        state = sampler.advance(state, calls)
     return state
 
 
@@ -67,18 +67,24 @@ class Sampler:
                 (value,) = self.team.map(self.target.log_likelihood, [np.zeros((1, 0))])
                 return exact_state(plan, float(np.fmax(value[0], -np.inf)))
             ladders, tuned = begin(self.target, plan, self.team, max_calls)
-            return self._run(ladders, Round.afresh(tuned_on=FIRST_SCANS * tuned), None, Earlier())
+            first = Round.afresh(tuned_on=FIRST_SCANS * tuned)
+            return self._run(ladders, first, None, Earlier(), max_calls - ladders.calls.total)
 
-    def advance(self, state: State, round_: Round) -> State:
+    def advance(self, state: State, calls: int) -> State:
+        """By the next round, which these calls must pay for in part at least."""
+        round_ = affordable(state, calls)
+        assert round_ is not None
         with self.team.in_groups(self.target.ranks):
             if round_.extends:
-                return self._run(state, round_, state.trace, state.diagnostics.before_tuning)
+                return self._run(state, round_, state.trace, state.diagnostics.before_tuning, calls)
             # An emulator is smooth, so it has no funnel of its own.
             warps = None if self.target.force else state.settings.references.warps
             before = Earlier.of(state.trace, state.diagnostics, warps)
-            return self._run(state, round_, None, before)
+            return self._run(state, round_, None, before, calls)
 
-    def _run(self, ladders: Ladders, round_: Round, earlier: Trace | None, before_tuning: Earlier) -> State:
+    def _run(
+        self, ladders: Ladders, round_: Round, earlier: Trace | None, before_tuning: Earlier, most_calls: int
+    ) -> State:
         target, team, plan, settings = self.target, self.team, ladders.plan, ladders.settings
         walkers = plan.ladders * (len(ladders.replicas.z) - len(settings.betas))
         most_scans = max(max(MOST_DRAWS, 8 * self.ess) // walkers, LEAST_KEPT_SCANS)
@@ -91,7 +97,9 @@ class Sampler:
         if not target.force:  # which takes replicas into the tails whatever the reference is
             found = replace(found, tail_thinness=tail_thinness(trace))
         likelihood = SharedLikelihood(target, plan, team)
-        if peaks := discover(likelihood, target, settings, record, found.evidence.value):
+        if peaks := discover(
+            likelihood, target, settings, record, found.evidence.value, most_calls - record.calls.total
+        ):
             settings, found = replace(settings, peaks=peaks), replace(found, new_mode=True)
         replicas, calls = record.replicas, ladders.calls + record.calls + likelihood.calls
         following = round_.following(found, target, int(np.count_nonzero(settings.references.weights[-1])))

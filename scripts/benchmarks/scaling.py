@@ -116,7 +116,11 @@ def count_on(comm: Any, folder: str) -> Record:
     whole_run, (sampler, state) = meter.counts, meter.last_round
     long_round = Round(state.next_round.number, 0, LONG_SCANS, tuned_on=LONG_SCANS)
     with open_team(comm) as team, meter.watching():
-        following = Sampler(sampler.target, team, sampler.ess).advance(state, long_round).next_round
+        following = (
+            Sampler(sampler.target, team, sampler.ess)
+            .advance(replace(state, next_round=long_round), 10**9)
+            .next_round
+        )
     assert following.extends, "The round was followed by tuning, which the model does not describe."
     return {
         "ranks": comm.size,
