@@ -13,6 +13,7 @@ import time
 from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import replace
 from itertools import product
 from math import ceil, log2
 from pathlib import Path
@@ -116,11 +117,8 @@ def count_on(comm: Any, folder: str) -> Record:
     whole_run, (sampler, state) = meter.counts, meter.last_round
     long_round = Round(state.next_round.number, 0, LONG_SCANS, tuned_on=LONG_SCANS)
     with open_team(comm) as team, meter.watching():
-        following = (
-            Sampler(sampler.target, team, sampler.ess)
-            .advance(replace(state, next_round=long_round), 10**9)
-            .next_round
-        )
+        sampler = replace(sampler, team=team)
+        following = sampler.advance(replace(state, next_round=long_round), sys.maxsize).next_round
     assert following.extends, "The round was followed by tuning, which the model does not describe."
     return {
         "ranks": comm.size,
