@@ -26,6 +26,7 @@ from bandhpc.models.truth import needs_matrices
 from bandhpc.parallel.memory import bytes_a_rank
 from bandhpc.parallel.team import Team
 from bandhpc.sampling.relabelling import lopsided
+from bandhpc.sampling.settings import Doubts
 from bandhpc.sampling.state import State
 from bandhpc.sampling.target import Calls
 from bandhpc.sampling.trace import as_chains
@@ -65,7 +66,7 @@ def conclude(
         log_likelihood = log_likelihood - prior.log_factor(z).reshape(log_likelihood.shape)
 
     flaws, warnings = _review(problem, z, theta, calls)
-    flaws += _missing_orders(state, sampled, prior.names)
+    flaws += _missing_orders(state, sampled, prior.names) + _unsearched(state.settings.doubts, prior.names)
     warnings += [] if faults else state.diagnostics.uncertain_sds(prior.names)
 
     predictions, possible = None, state.diagnostics.evidence.value != -np.inf
@@ -128,6 +129,18 @@ def _missing_orders(state: State, sampled: Floats, names: Names) -> list[str]:
         f"Components can trade places, but the draws of {quoted(names[each] for each in swapped)} have only some "
         "of their orders, so ln Z is too low. Put the components in order with a constraint."
     ]
+
+
+def _unsearched(doubts: Doubts, names: Names) -> list[str]:
+    flaws = [
+        "max_calls cut the search for modes short, so some may be missing. A higher limit starts the run afresh."
+    ] * doubts.cut
+    if doubts.unresolved:
+        flaws.append(
+            f"The likelihood oscillates in {quoted(names[each] for each in doubts.unresolved)} faster than the search "
+            "for modes can resolve. Narrow the prior, or split it into ranges and average those as models."
+        )
+    return flaws
 
 
 def _model_settings(posterior: Posterior | None) -> dict[str, int | str]:

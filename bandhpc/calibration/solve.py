@@ -49,17 +49,24 @@ def solve[Progress: (State, Survey), Found: (Result, Average)](
         return _timed(job.conclude(rehearsed or run_unsaved(job, options, team), finished=True), team)
 
     progress = cast("Progress", stored.progress) if stored else None
+    afresh = False
     if stored and progress:
         require_same_problem(workspace.output, stored, job, options, team)
+        cut = any(state.settings.doubts.cut for state in job.states(progress))
+        afresh = cut and options.limits["max_calls"] > stored.result.settings["max_calls"]
         if (
             stored.result.settings["finished"]
             and job.satisfied(progress)
+            and not afresh
             and not any(team.allgather(workspace.damaged))
         ):
             logger.info("%s already holds this run, finished", workspace.output)
             workspace.finished = True
             return cast("Found", stored.result)
-        logger.info("Continuing the run in %s from %d calls", workspace.output, stored.result.calls)
+        if afresh:
+            logger.info("Starting the run in %s afresh, with a whole search for modes", workspace.output)
+        else:
+            logger.info("Continuing the run in %s from %d calls", workspace.output, stored.result.calls)
         team.on_root(lambda: check_writable(workspace.output))
     earlier = earlier_plan(workspace, job, options, team)
     plan = progress.plan if progress else earlier or _new_plan(job, options, team)
@@ -70,7 +77,7 @@ def solve[Progress: (State, Survey), Found: (Result, Average)](
 
     keeper = _Keeper(job, workspace, team, progress)
     with memo.using(memo.likelihoods, workspace.likelihoods):
-        progress = job.run(progress or rehearsed or job.start(plan), keeper.keep)
+        progress = job.run((None if afresh else progress) or rehearsed or job.start(plan), keeper.keep)
     keeper.offer(progress)
     result = _timed(job.conclude(progress, finished=True), team)
     team.on_root(lambda: keeper.finish(Stored(result, progress)))

@@ -14,8 +14,9 @@ from bandhpc.sampling.peak_search import MOST_PEAKS, distinct, find_peaks, merge
 from bandhpc.sampling.peaks import Peaks
 from bandhpc.sampling.plan import Plan, Purpose, stream
 from bandhpc.sampling.relabelling import candidates, holding, symmetries
+from bandhpc.sampling.settings import Doubts
 from bandhpc.sampling.shared_likelihood import SharedLikelihood
-from bandhpc.sampling.sweeps import crests
+from bandhpc.sampling.sweeps import sweep
 from bandhpc.sampling.target import Target, height_under
 
 DRAWS, STARTS = 512, 32  # for each unit of effort
@@ -23,13 +24,17 @@ LEAST_REPEATED_EFFORT = 4
 BEST_DRAWS = 32  # at which a symmetry is tried, since a constraint may break it at only some
 MOST_SEARCHES, MOST_IDLE_SEARCHES = 6, 2
 MOST_SWEEPS = 3
+MOST_UNRESOLVED = 0.01  # of a prior. One that reaches a period of zero always has some
 
 
 class Search:
+    """`doubts` say where it had reason to go on, and could not."""
+
     def __init__(self, likelihood: SharedLikelihood, target: Target, plan: Plan, max_calls: int) -> None:
         self._likelihood, self._target, self._seed, self._max_calls = likelihood, target, plan.seed, max_calls
         # An emulator is smooth on the scale of its design, so its modes have wide basins or lie among its runs.
         self._effort = 1 if target.force else 2 if target.dimension == 1 or target.dear else 8
+        self.doubts = Doubts()
 
     @property
     def draws(self) -> int:
@@ -53,7 +58,7 @@ class Search:
 
     @property
     def _spare_calls(self) -> int:
-        return self._max_calls // 4 - self._likelihood.calls.total
+        return self._max_calls // 2 - self._likelihood.calls.total
 
     def _climb(self, z: Floats, at_z: Floats, *, least_peaks: int) -> tuple[Peaks, bool]:
         """The modes that climbs from these prior draws reach, and whether they were climbed to their tops."""
@@ -82,12 +87,27 @@ class Search:
             if not len(fresh.z):
                 break
             best = fresh.log_masses.argmax()
-            z, at_z = crests(self._likelihood, fresh.z[best], self._starts // 4 + 1, self._spare_calls)
+            z, at_z = self._crests(fresh.z[best])
             if not len(z):
                 break
             found = find_peaks(self._likelihood, z, at_z, most_steps=self._target.climbing_steps)
             peaks, swept = merged(self._likelihood, [peaks, found]), [*swept, fresh.heights[best]]
         return peaks
+
+    def _crests(self, centre: Floats) -> tuple[Floats, Floats]:
+        """The highest (n, d) on the lines through this point, and ln L at them."""
+        lines = [sweep(self._likelihood, centre, each, self._spare_calls) for each in range(len(centre))]
+        rough = {
+            each for each, line in enumerate(lines) if line.unresolved > MOST_UNRESOLVED and not line.cut
+        }
+        cut = self.doubts.cut or any(line.cut for line in lines)
+        self.doubts = Doubts(cut, tuple(sorted({*self.doubts.unresolved, *rough})))
+        coordinates = np.arange(len(lines)).repeat([len(line.crests) for line in lines])
+        at_crests = np.concatenate([line.at_crests for line in lines])
+        highest = np.argsort(-at_crests, kind="stable")[: self._starts // 4 + 1]
+        z = np.tile(centre, (len(highest), 1))
+        z[np.arange(len(z)), coordinates[highest]] = np.concatenate([line.crests for line in lines])[highest]
+        return z, at_crests[highest]
 
     def _repeated(self, peaks: Peaks) -> Peaks:
         """Where several modes were found, others were likely missed. So it goes on until searches stop adding any."""
@@ -97,7 +117,10 @@ class Search:
         idle, self._effort = 0, max(self._effort, LEAST_REPEATED_EFFORT)
         for search in range(MOST_SEARCHES - 1):
             count = len(peaks.z)
-            if self._spare_calls <= 0 or count >= MOST_PEAKS or idle >= min(count - 1, MOST_IDLE_SEARCHES):
+            if count >= MOST_PEAKS or idle >= min(count - 1, MOST_IDLE_SEARCHES):
+                break
+            if self._spare_calls <= 0:
+                self.doubts = replace(self.doubts, cut=self.doubts.cut or (peaks.rivalled and not idle))
                 break
             z = stream(self._seed, Purpose.START, 2, search).standard_normal(
                 (self.draws, self._target.dimension)

@@ -23,6 +23,14 @@ _ROW_ARRAYS = (
 
 
 @dataclass(frozen=True)
+class Doubts:
+    """Why the search for modes may have missed some."""
+
+    cut: bool = False  # short, by max_calls
+    unresolved: tuple[int, ...] = ()  # coordinates in which the likelihood oscillates too fast
+
+
+@dataclass(frozen=True)
 class Settings:
     """Arrays have a row for each of S temperatures, from hot to cold."""
 
@@ -38,6 +46,7 @@ class Settings:
     peaks: Peaks  # of the posterior, for every row
     leapfrogs: int
     hamiltonian_share: float  # of the scans
+    doubts: Doubts = Doubts()
 
     @classmethod
     def stacked(cls, parts: Sequence[Settings]) -> Settings:

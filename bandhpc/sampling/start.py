@@ -36,7 +36,7 @@ def begin(target: Target, plan: Plan, team: Team, max_calls: int) -> tuple[Ladde
     peaks, worth_covering = search.from_draws(z, at_z)
     logger.info("The search for modes found %d in %d calls", len(peaks.z), likelihood.calls.total)
 
-    settings, rng = first_settings(target), stream(plan.seed, Purpose.START, 1)
+    settings, rng = replace(first_settings(target), doubts=search.doubts), stream(plan.seed, Purpose.START, 1)
     cold_end: list[Rung] = []
     tuned = False
     if len(peaks.z) == 1 and (fitted := fit_mode(likelihood, peaks, rng)):

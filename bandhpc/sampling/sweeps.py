@@ -1,50 +1,84 @@
-"""Sweeps of one parameter at a time across its prior, made finer for as long as the likelihood oscillates.
+"""A sweep of one parameter across its prior, made finer wherever the likelihood oscillates.
 
 A period has hundreds of narrow modes, far too many for climbs from random draws. But the heavy ones stand out along a
 line through any other.
 """
 
+from dataclasses import dataclass
+
 import numpy as np
 from scipy.special import ndtri
 
-from bandhpc.core.arrays import Floats
+from bandhpc.core.arrays import Booleans, Floats, Integers
 from bandhpc.sampling.climbing import Height
 
-FIRST_POINTS, REFINEMENT, MOST_POINTS = 48, 4, 50_000
-MOST_NUMBERS = 2**22  # in the points of one sweep
-POINTS_A_CREST = 24  # on average, for a line to count as resolved
+FIRST_POINTS, REFINEMENT, MOST_REFINEMENTS = 48, 3, 14
+MOST_POINTS = 200_000
+POINTS_AT_ONCE = 4096
+CROWD, WINDOW = 3, 24  # this many crests within so many steps are not yet resolved
 # From a crest down to a neighbour, in nats and as a share of its way below the centre. Numerical noise makes less.
 LEAST_DEPTH, LEAST_RELATIVE_DEPTH = 1.0, 0.003
 
 
-def crests(log_likelihood: Height, centre: Floats, count: int, max_calls: int) -> tuple[Floats, Floats]:
-    """The `count` highest (n, d) on those lines through `centre` (d,) that oscillate, and ln L at them."""
-    found, at_found = np.zeros((0, len(centre))), np.zeros(0)
-    for coordinate in range(len(centre)):
-        z, at_z, calls = _sweep(log_likelihood, centre, coordinate, max_calls)
-        found, at_found, max_calls = np.vstack([found, z]), np.append(at_found, at_z), max_calls - calls
-        highest = np.argsort(-at_found, kind="stable")[:count]
-        found, at_found = found[highest], at_found[highest]
-    return found, at_found
+@dataclass(frozen=True)
+class Sweep:
+    """A line that the first points resolve has no crests."""
+
+    crests: Floats  # values of the coordinate
+    at_crests: Floats  # ln L
+    unresolved: float = 0.0  # a share of the prior
+    cut: bool = False  # for want of calls
 
 
-def _sweep(
-    log_likelihood: Height, centre: Floats, coordinate: int, max_calls: int
-) -> tuple[Floats, Floats, int]:
-    """The crests of one line, ln L at them, and the calls. A line that the first points resolve gives none."""
-    found, at_found, size, calls = np.zeros((0, len(centre))), np.zeros(0), FIRST_POINTS, 0
-    while size < min(MOST_POINTS, MOST_NUMBERS // len(centre), max_calls - calls):
-        z = np.tile(centre, (size, 1))
-        # Even steps could fall in time with the oscillation, and make it look smooth.
-        z[:, coordinate] = ndtri((np.arange(size) + np.random.default_rng(0).uniform(0.1, 0.9, size)) / size)
-        heights, calls = log_likelihood(np.vstack([centre, z])), calls + size + 1
-        at_centre, values = heights[0], heights[1:]
-        rows = 1 + np.flatnonzero(values[1:-1] > np.maximum(values[:-2], values[2:]))
-        if size > FIRST_POINTS:
-            found, at_found = z[rows], values[rows]
-        depths = values[rows] - np.minimum(values[rows - 1], values[rows + 1])
-        sharp = depths > np.maximum(LEAST_DEPTH, LEAST_RELATIVE_DEPTH * (at_centre - values[rows]))
-        if np.count_nonzero(sharp) * POINTS_A_CREST <= size:
+def sweep(log_likelihood: Height, centre: Floats, coordinate: int, max_calls: int) -> Sweep:
+    """Along the line through `centre` (d,). Its first points are always taken."""
+
+    def along(shares: Floats) -> Floats:
+        z = np.tile(centre, (len(shares), 1))
+        z[:, coordinate] = ndtri(shares)
+        return log_likelihood(z)
+
+    rng, at_centre = np.random.default_rng(0), log_likelihood(np.array([centre, centre]))
+    if not np.isclose(
+        *at_centre, rtol=0, atol=LEAST_DEPTH / 100
+    ):  # a random likelihood would never be resolved
+        return Sweep(np.zeros(0), np.zeros(0))
+    shares = _between(np.zeros(1), np.ones(1), FIRST_POINTS, rng)
+    values, cut, total = along(shares), False, len(shares)
+    for refinements in range(MOST_REFINEMENTS + 1):
+        shares, values = shares[values > -np.inf], values[values > -np.inf]  # a failed call is no trough
+        rows, crowded = _crests(values, at_centre[0])
+        edges = np.concatenate([[1e-12], shares, [1 - 1e-12]])
+        starts, widths = edges[:-1][crowded], np.diff(edges)[crowded]
+        total += (REFINEMENT - 1) * len(starts)
+        if (
+            not len(starts)
+            or refinements == MOST_REFINEMENTS
+            or total > MOST_POINTS
+            or (cut := total > max_calls)
+        ):
             break
-        size *= REFINEMENT
-    return found, at_found, calls
+        new = _between(starts, widths, REFINEMENT - 1, rng)
+        at_new = [along(new[start : start + POINTS_AT_ONCE]) for start in range(0, len(new), POINTS_AT_ONCE)]
+        order = np.argsort(shares := np.append(shares, new), kind="stable")
+        shares, values = shares[order], np.concatenate([values, *at_new])[order]
+    rows = rows if refinements else rows[:0]
+    return Sweep(ndtri(shares[rows]), values[rows], float(widths.sum()), cut)
+
+
+def _between(starts: Floats, widths: Floats, count: int, rng: np.random.Generator) -> Floats:
+    """`count` points in each interval. Even steps could fall in time with an oscillation, and make it look smooth."""
+    places = (np.arange(1, count + 1) + rng.uniform(-0.3, 0.3, (len(starts), count))) / (count + 1)
+    points: Floats = (starts[:, None] + widths[:, None] * places).ravel()
+    return points
+
+
+def _crests(values: Floats, at_centre: float) -> tuple[Integers, Booleans]:
+    """The local maxima of n values, and about which of the n + 1 steps beside those the deep ones crowd."""
+    rows = 1 + np.flatnonzero(values[1:-1] > np.maximum(values[:-2], values[2:]))
+    depths = values[rows] - np.minimum(values[rows - 1], values[rows + 1])
+    deep = rows[depths > np.maximum(LEAST_DEPTH, LEAST_RELATIVE_DEPTH * (at_centre - values[rows]))]
+    steps = np.arange(len(values) + 1)
+    return rows, np.searchsorted(deep, steps + WINDOW // 2) - np.searchsorted(
+        deep, steps - WINDOW // 2
+    ) >= CROWD

@@ -1,5 +1,7 @@
 """Modes that climbs from the prior do not find: those of a period, and those that only a replica meets."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 from posteriors import POSTERIORS
@@ -8,7 +10,7 @@ from scipy.special import ndtr
 
 import bandhpc as bh
 from bandhpc.sampling.search import Search
-from bandhpc.sampling.sweeps import FIRST_POINTS, crests
+from bandhpc.sampling.sweeps import FIRST_POINTS, sweep
 
 
 def counting(function):
@@ -21,36 +23,62 @@ def counting(function):
 
 
 @pytest.mark.parametrize("fringes", [30, 300, 3000])
-def test_a_sweep_finds_the_highest_of_many_fringes(fringes):
+@pytest.mark.parametrize("crowding", [1, 100])
+def test_a_sweep_finds_the_highest_of_many_fringes(fringes, crowding):
+    """With crowding they lie as they do under a uniform prior on a period, and the highest is among the densest."""
+
+    def place(z):
+        return ndtr(z) if crowding == 1 else 1 / (1 + crowding * ndtr(z))
+
     def log_likelihood(z):
-        offsets = ndtr(z[:, 1]) - 0.8
-        return 20 * np.cos(2 * np.pi * fringes * offsets) + 50 / (1 + (fringes * offsets) ** 2) - z[:, 0] ** 2
+        offsets = fringes * (place(z[:, 1]) - 0.8)
+        return 20 * np.cos(2 * np.pi * offsets) + 50 / (1 + offsets**2) - z[:, 0] ** 2
 
-    z, at_z = crests(log_likelihood, np.array([0.3, 0.0]), 5, 10**6)
-    assert ndtr(z[0, 1]) == pytest.approx(0.8, abs=0.2 / fringes)
-    assert z[:, 0] == pytest.approx(0.3)
-    assert at_z == pytest.approx(log_likelihood(z))
-
-
-@pytest.mark.parametrize("noise", [0.0, 0.1])
-def test_a_smooth_likelihood_is_swept_only_once(noise):
-    rng = np.random.default_rng(0)
-    log_likelihood = counting(lambda z: rng.normal(-(z**2).sum(axis=1), noise))
-    assert not len(crests(log_likelihood, np.zeros(3), 5, 10**6)[0])
-    assert log_likelihood.calls == 3 * (FIRST_POINTS + 1)
+    line = sweep(log_likelihood, np.array([0.3, 0.0]), 1, 10**6)
+    assert place(line.crests[line.at_crests.argmax()]) == pytest.approx(0.8, abs=0.2 / fringes)
+    assert not line.cut
+    assert not line.unresolved
 
 
-def test_a_solvers_noise_on_a_far_plateau_is_no_oscillation():
-    rng = np.random.default_rng(0)
-    log_likelihood = counting(lambda z: -1e5 * np.tanh(20 * z[:, 0]) ** 2 * rng.normal(1, 2e-4, len(z)))
-    assert not len(crests(log_likelihood, np.zeros(1), 5, 10**6)[0])
+def ripples(z):
+    """Noise that is the same at each call, as a solver's is."""
+    return np.sin(1e9 * z[:, 0])
 
 
-def test_a_sweep_of_pure_noise_keeps_to_its_calls():
-    rng = np.random.default_rng(0)
-    log_likelihood = counting(lambda z: rng.normal(0, 10, len(z)))
-    crests(log_likelihood, np.zeros(3), 5, 2000)
-    assert 1000 < log_likelihood.calls <= 2000
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda z: -(z[:, 0] ** 2),
+        lambda z: 0.1 * ripples(z) - z[:, 0] ** 2,
+        lambda z: -1e5 * np.tanh(20 * z[:, 0]) ** 2 * (1 + 3e-4 * ripples(z)),
+        lambda z: np.random.default_rng(len(z)).normal(0, 10, len(z)),
+        lambda z: np.where(ripples(z) > 0.5, -np.inf, -100 * z[:, 0] ** 2),
+    ],
+    ids=["smooth", "noisy", "noisy plateau", "random", "failing now and then"],
+)
+def test_a_line_that_does_not_oscillate_is_not_refined(function):
+    log_likelihood = counting(function)
+    assert not len(sweep(log_likelihood, np.zeros(1), 0, 10**6).crests)
+    assert log_likelihood.calls <= FIRST_POINTS + 2
+
+
+def test_a_likelihood_that_cannot_be_resolved_is_not_converged():
+    prior = {"fast": stats.uniform(), "slow": stats.norm()}
+    result = bh.sample(lambda theta: 2 * ripples(theta), prior, seed=1, ess=100)
+    assert not result.converged
+    assert any('oscillates in "fast" faster' in each for each in result.warnings)
+
+
+def test_a_search_that_max_calls_cut_short_is_not_converged_and_is_made_again(tmp_path):
+    known = POSTERIORS["aliases-4"]
+    sample = partial(bh.sample, known.log_likelihood, known.prior, seed=2, ess=100)
+    for _ in range(2):
+        cut = sample(max_calls=30_000, output=tmp_path / "run.nc")
+        assert not cut.converged
+        assert any("cut the search for modes short" in each for each in cut.warnings)
+    again = sample(output=tmp_path / "run.nc")
+    assert again.converged
+    assert np.array_equal(again.theta, sample().theta)
 
 
 @pytest.mark.parametrize("seed", [1, 2])
