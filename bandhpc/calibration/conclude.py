@@ -70,11 +70,9 @@ def conclude(
     warnings += [] if faults else state.diagnostics.uncertain_sds(prior.names)
 
     predictions, possible = None, state.diagnostics.evidence.value != -np.inf
-    hidden = (
-        hidden_fits(posterior, theta)
-        if finished and posterior and possible and not problem.refinement
-        else []
-    )
+    hidden: list[str] = []
+    if finished and posterior and possible and not problem.refinement:
+        hidden = hidden_fits(posterior, theta)
     flaws += hidden
     if finished and posterior and possible and (count := _stored_predictions(posterior, team)):
         with posterior.on(team):
@@ -132,9 +130,11 @@ def _missing_orders(state: State, sampled: Floats, names: Names) -> list[str]:
 
 
 def _unsearched(doubts: Doubts, names: Names) -> list[str]:
-    flaws = [
-        "max_calls cut the search for modes short, so some may be missing. A higher limit starts the run afresh."
-    ] * doubts.cut
+    flaws = []
+    if doubts.cut:
+        flaws.append(
+            "max_calls cut the search for modes short, so some may be missing. Raise it, to start afresh."
+        )
     if doubts.unresolved:
         flaws.append(
             f"The likelihood oscillates in {quoted(names[each] for each in doubts.unresolved)} faster than the search "

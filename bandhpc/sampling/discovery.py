@@ -50,5 +50,8 @@ def discover(
     if not (found.log_masses > log_evidence + np.log(LEAST_SHARE)).any():
         return None
     both = merged(likelihood, [known, found])
-    shares = (np.exp(np.minimum(each.log_masses - log_evidence, 100.0)).sum() for each in (both, known))
-    return both if next(shares) - next(shares) > LEAST_SHARE else None
+    return both if _share(both, log_evidence) - _share(known, log_evidence) > LEAST_SHARE else None
+
+
+def _share(peaks: Peaks, log_evidence: float) -> float:
+    return float(np.exp(np.minimum(peaks.log_masses - log_evidence, 100.0)).sum())

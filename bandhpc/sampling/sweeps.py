@@ -15,6 +15,7 @@ from bandhpc.sampling.climbing import Height
 FIRST_POINTS, REFINEMENT, MOST_REFINEMENTS = 48, 3, 14
 MOST_POINTS = 200_000
 POINTS_AT_ONCE = 4096
+NUDGES = np.array([0.0, -1e-10, 1e-10])
 CROWD, WINDOW = 3, 24  # this many crests within so many steps are not yet resolved
 # From a crest down to a neighbour, in nats and as a share of its way below the centre. Numerical noise makes less.
 LEAST_DEPTH, LEAST_RELATIVE_DEPTH = 1.0, 0.003
@@ -38,10 +39,9 @@ def sweep(log_likelihood: Height, centre: Floats, coordinate: int, max_calls: in
         z[:, coordinate] = ndtri(shares)
         return log_likelihood(z)
 
-    rng, at_centre = np.random.default_rng(0), log_likelihood(np.array([centre, centre]))
-    if not np.isclose(
-        *at_centre, rtol=0, atol=LEAST_DEPTH / 100
-    ):  # a random likelihood would never be resolved
+    rng, at_centre = np.random.default_rng(0), log_likelihood(centre + NUDGES[:, None])
+    # A random likelihood would never be resolved, even if each point has a seed of its own.
+    if not np.allclose(at_centre, at_centre[0], rtol=0, atol=LEAST_DEPTH / 100):
         return Sweep(np.zeros(0), np.zeros(0))
     shares = _between(np.zeros(1), np.ones(1), FIRST_POINTS, rng)
     values, cut, total = along(shares), False, len(shares)
@@ -51,12 +51,9 @@ def sweep(log_likelihood: Height, centre: Floats, coordinate: int, max_calls: in
         edges = np.concatenate([[1e-12], shares, [1 - 1e-12]])
         starts, widths = edges[:-1][crowded], np.diff(edges)[crowded]
         total += (REFINEMENT - 1) * len(starts)
-        if (
-            not len(starts)
-            or refinements == MOST_REFINEMENTS
-            or total > MOST_POINTS
-            or (cut := total > max_calls)
-        ):
+        if not len(starts) or refinements == MOST_REFINEMENTS or total > MOST_POINTS:
+            break
+        if cut := total > max_calls:
             break
         new = _between(starts, widths, REFINEMENT - 1, rng)
         at_new = [along(new[start : start + POINTS_AT_ONCE]) for start in range(0, len(new), POINTS_AT_ONCE)]

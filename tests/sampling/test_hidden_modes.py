@@ -42,7 +42,7 @@ def test_a_sweep_finds_the_highest_of_many_fringes(fringes, crowding):
 
 def ripples(z):
     """Noise that is the same at each call, as a solver's is."""
-    return np.sin(1e9 * z[:, 0])
+    return np.sin(1e6 * z[:, 0])
 
 
 @pytest.mark.parametrize(
@@ -51,7 +51,7 @@ def ripples(z):
         lambda z: -(z[:, 0] ** 2),
         lambda z: 0.1 * ripples(z) - z[:, 0] ** 2,
         lambda z: -1e5 * np.tanh(20 * z[:, 0]) ** 2 * (1 + 3e-4 * ripples(z)),
-        lambda z: np.random.default_rng(len(z)).normal(0, 10, len(z)),
+        lambda z: np.array([np.random.default_rng(list(each.tobytes())).normal(0, 3) for each in z]),
         lambda z: np.where(ripples(z) > 0.5, -np.inf, -100 * z[:, 0] ** 2),
     ],
     ids=["smooth", "noisy", "noisy plateau", "random", "failing now and then"],
@@ -59,7 +59,7 @@ def ripples(z):
 def test_a_line_that_does_not_oscillate_is_not_refined(function):
     log_likelihood = counting(function)
     assert not len(sweep(log_likelihood, np.zeros(1), 0, 10**6).crests)
-    assert log_likelihood.calls <= FIRST_POINTS + 2
+    assert log_likelihood.calls <= FIRST_POINTS + 3
 
 
 def test_a_likelihood_that_cannot_be_resolved_is_not_converged():
