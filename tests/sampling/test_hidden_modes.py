@@ -9,8 +9,10 @@ from scipy import stats
 from scipy.special import ndtr
 
 import bandhpc as bh
+from bandhpc.sampling.discovery import _within_reach
 from bandhpc.sampling.search import Search
 from bandhpc.sampling.sweeps import FIRST_POINTS, sweep
+from bandhpc.sampling.trace import Trace
 
 
 def counting(function):
@@ -107,3 +109,13 @@ def test_a_mode_that_the_search_has_lost_is_covered_once_a_replica_meets_it(monk
         result = bh.sample(log_likelihood, dict.fromkeys("abc", stats.uniform(-1, 2)), seed=seed)
         assert result.converged
         assert (result.theta[:, 0] > 0).mean() == pytest.approx(0.03, abs=0.015)
+
+
+@pytest.mark.parametrize(("place", "reached"), [(0.1, True), (2.0, False)])
+def test_a_bump_is_within_a_trajectorys_reach_and_a_far_mode_is_not(place, reached):
+    def log_likelihood(z):
+        return np.logaddexp(*(-((z - centre) ** 2).sum(axis=-1) / (2 * 0.1**2) for centre in (0, place)))
+
+    z = np.random.default_rng(0).normal(0, 0.1, (20, 4, 8, 3))
+    trace = Trace(z, log_likelihood(z), np.vecdot(z, z), np.zeros(z.shape[:3]), 20, 1, 0)
+    assert _within_reach(log_likelihood, np.full((1, 3), place), trace) == reached
