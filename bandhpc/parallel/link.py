@@ -65,7 +65,9 @@ class Link:
             for rank, each in enumerate(payloads):
                 for start in range(0, len(each), MOST_BYTES):
                     self._wait(self._comm.Ibcast(each[start : start + MOST_BYTES], rank), math.inf)
-        self._stop_if_failed()
+        # A stop that was heard while waiting is left for the next safe point, since this rank's group is going on.
+        if not isinstance(self._own_error, Stopped):
+            self._stop_if_failed()
         return payloads
 
     def check(self) -> None:

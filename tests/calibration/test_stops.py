@@ -16,6 +16,7 @@ from scipy import stats
 import bandhpc as bh
 from bandhpc.cli.commands.status import describe
 from bandhpc.emulation import process
+from bandhpc.parallel.team import open_team
 from bandhpc.storage import memo
 
 LINE = Linear.random(0)
@@ -248,6 +249,19 @@ def test_one_rank_stops_them_all(comm, tmp_path, ranks, asker):
         bh.calibrate(model, LINE.data, output=output, **options)
     resumed = bh.calibrate(model, LINE.data, output=output, **options)
     assert np.array_equal(resumed.theta, run(None, ess=10_000).theta)
+
+
+@pytest.mark.mpi
+def test_a_rank_that_hears_of_a_stop_while_it_waits_does_not_strand_its_group(comm):
+    def work():
+        with open_team(comm) as team, team.in_groups(2):
+            with bh.stop_on(signals=[], seconds=0.1 if comm.rank == 1 else None):
+                time.sleep(0.4 * (comm.rank == 0))
+                team.allgather(None)
+            team.map(team.group.share, range(2))
+
+    with pytest.raises(bh.Stopped):
+        work()
 
 
 @pytest.mark.full
