@@ -37,7 +37,7 @@ def discover(
     least = UNCOVERED * max(record.trace.usual_weight[1], 1.0)
 
     def uncovered(z: Floats, at_z: Floats) -> Booleans:
-        return reference.shortfalls(z, at_z, log_evidence) > least
+        return reference.thinness(z, at_z, log_evidence) > least
 
     z, at_z = record.visited.reshape(-1, target.dimension), record.at_visited.ravel()
     thin = np.flatnonzero(uncovered(z, at_z))

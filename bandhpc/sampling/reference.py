@@ -105,7 +105,7 @@ class References:
         ratios: Floats = log_prior(z) - self.dimension * LOG_TWO_PI / 2 - self.log_density(z)
         return ratios
 
-    def shortfalls(self, z: Floats, log_likelihood: Floats, log_evidence: float) -> Floats:
+    def thinness(self, z: Floats, log_likelihood: Floats, log_evidence: float) -> Floats:
         """The nats by which the first mixture lies below the posterior, at points (n, d)."""
         nats: Floats = log_likelihood + self.log_prior_over(z[None])[0] - log_evidence
         return nats

@@ -104,7 +104,7 @@ def patched(reference: References, z: Floats, log_likelihood: Floats, log_eviden
     """
     if reference.weights.size == 1:
         return reference
-    thin = reference.shortfalls(z, log_likelihood, log_evidence) > THIN
+    thin = reference.thinness(z, log_likelihood, log_evidence) > THIN
     distinct = np.unique(z[thin], axis=0)
     if len(distinct) < reference.dimension * max(reference.dimension / 2, 2):
         return reference
